@@ -1,0 +1,1 @@
+"""What every layer shares: errors, cancellation, threads, folders and units."""

@@ -1,0 +1,99 @@
+"""The errors that Corpusdock raises, one class for each way a caller reacts.
+
+A message is a sentence that names the object and, where there is one, the next step.
+"""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class CorpusdockError(Exception):
+    """The root of every error raised on purpose."""
+
+
+class UsageError(CorpusdockError, ValueError):
+    """An argument makes no sense, whatever the data holds."""
+
+
+class NotFound(CorpusdockError):
+    """A file, folder, bucket, repo, split or job does not exist."""
+
+
+class Denied(CorpusdockError):
+    """The store refused the credentials, or they lack a permission."""
+
+
+class MissingCredentials(Denied):
+    """No credentials were found. A job waits for them."""
+
+
+class Transient(CorpusdockError):
+    """A fault that may pass by itself, so the step is worth repeating."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class Changed(CorpusdockError):
+    """A file is no longer the version that was listed."""
+
+
+class Damaged(CorpusdockError):
+    """A file or row does not follow its format."""
+
+
+class Misfit(CorpusdockError):
+    """Some rows cannot be held by a schema without changing a value."""
+
+    @classmethod
+    def of(cls, column: str) -> "Misfit":
+        return cls(f"The column {column!r} holds values that do not fit the schema seen so far.")
+
+
+class Unsupported(CorpusdockError):
+    """The data is sound, but past a stated limit or of a kind that cannot be read or written."""
+
+
+class Refused(CorpusdockError):
+    """Going on would destroy or expose data, or would not fit."""
+
+
+class Incomplete(CorpusdockError):
+    """The corpus is the output of a job that has not finished."""
+
+
+class DiskFull(CorpusdockError):
+    """A volume has no room. A job waits for some."""
+
+
+class Cancelled(CorpusdockError):
+    """The work was asked to stop."""
+
+
+def rebuild(kind: str, message: str) -> CorpusdockError:
+    """Return the error of the class named `kind`, as another process reported it."""
+    found = globals().get(kind)
+    known = isinstance(found, type) and issubclass(found, CorpusdockError)
+    error: CorpusdockError = found(message) if known else CorpusdockError(message)  # type: ignore[misc]
+    return error
+
+
+def from_os_error(error: OSError, path: object) -> CorpusdockError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFull(f"The disk that holds {path} is full. Free some space there.")
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return NotFound(f"{path} does not exist. Check the path.")
+    if isinstance(error, PermissionError):
+        return Denied(f"You do not have permission to use {path}.")
+    return CorpusdockError(f"{path} cannot be used: {error.strerror or error}.")
+
+
+@contextmanager
+def os_errors(path: object) -> Iterator[None]:
+    """Translate the operating system's complaints about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise from_os_error(error, path) from error

@@ -1,0 +1,69 @@
+"""Starting further Corpusdock processes, from an installed package or a frozen program."""
+
+import os
+import subprocess
+import sys
+from importlib import import_module
+from typing import IO, Any, NoReturn
+
+ROLE_FLAG = "--process-role"
+_ROLES = {"runner": "corpusdock.jobs.runner:main", "worker": "corpusdock.jobs.workers:main"}
+
+
+def resolve(name: str) -> Any:
+    """Return what "package.module:attribute" names. Only names written in our own code may come here."""
+    module, _, attribute = name.partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def start(role: str, *arguments: str, detached: bool = False, **streams: int | IO[bytes]) -> subprocess.Popen[bytes]:
+    """Start a process in one of the roles above.
+
+    It is in a session of its own, so a terminal's signals do not reach it.
+    """
+    frozen = getattr(sys, "frozen", False)
+    # -P keeps the working folder, which may be a downloaded corpus, off the import path.
+    program = [sys.executable] if frozen else [sys.executable, "-P", "-m", "corpusdock"]
+    options: dict[str, Any] = {"start_new_session": True, **streams}
+    if sys.platform == "win32":
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    if frozen and detached:
+        options["env"] = {**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"}
+    return subprocess.Popen([*program, ROLE_FLAG, role, *arguments], **options)
+
+
+def run_role() -> None:
+    """If `start` started this process, play its role and exit. Every entry point calls this first."""
+    if sys.argv[1:2] == [ROLE_FLAG]:
+        keep_pandas_out()
+        resolve(_ROLES[sys.argv[2]])(*sys.argv[3:])
+        leave(0)
+
+
+class _NoPandasForArrow:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name != "pandas":
+            return
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
+            frame = frame.f_back
+        if frame.f_globals.get("__name__", "").startswith(("corpusdock", "pyarrow")):
+            raise ModuleNotFoundError(name)
+
+
+def keep_pandas_out() -> None:
+    """Stop pyarrow from importing pandas, which it does on first use and which costs more than a whole preview.
+
+    pyarrow asks once and remembers the answer, so this is for our own processes, never for a library user's.
+    """
+    sys.meta_path.insert(0, _NoPandasForArrow())
+
+
+def leave(status: int) -> NoReturn:
+    """End the process now, without waiting for threads that a silent connection may be holding."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (AttributeError, OSError, ValueError):
+            continue
+    os._exit(status)

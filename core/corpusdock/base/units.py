@@ -1,0 +1,66 @@
+"""Sizes and counts, as people type and read them."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from corpusdock.base.errors import UsageError
+
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgtp])(i?))?b?\s*", re.IGNORECASE)
+
+
+def parse_size(size: str | int) -> int:
+    """Return the bytes in `size`, such as "256MB" (powers of 1,000) or "1.5GiB" (powers of 1,024)."""
+    found = _SIZE.fullmatch(str(size))
+    if found:
+        number, prefix, binary = found.groups()
+        power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+        if size_bytes := int(Decimal(number) * (1024 if binary else 1000) ** power):
+            return size_bytes
+    raise UsageError(f"{size!r} is not a size. Write a positive number and a unit, such as 256MB or 2GiB.")
+
+
+def format_size(size_bytes: float) -> str:
+    import humanize
+
+    return humanize.naturalsize(size_bytes)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number and the range that holds the truth. All three are equal where it is exact."""
+
+    value: int
+    low: int
+    high: int
+
+    @classmethod
+    def exactly(cls, value: int) -> Self:
+        return cls(value, value, value)
+
+    @classmethod
+    def about(cls, value: float, margin: float) -> Self:
+        """A figure that may be off by the fraction `margin` either way."""
+        return cls(round(value), int(value * max(1 - margin, 0)), int(value * (1 + margin)) + 1)
+
+    @property
+    def exact(self) -> bool:
+        return self.low == self.high
+
+    def __add__(self, other: "Figure") -> "Figure":
+        return Figure(self.value + other.value, self.low + other.low, self.high + other.high)
+
+    def as_size(self) -> str:
+        return format_size(self.value) if self.exact else f"about {format_size(self.value)}"
+
+    def as_count(self) -> str:
+        return f"{self.value:,}" if self.exact else f"about {int(float(f'{self.value:.3g}')):,}"

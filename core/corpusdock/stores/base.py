@@ -1,0 +1,101 @@
+"""The contract for reading from a store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from msgspec import Struct
+
+from corpusdock.base.errors import Changed
+
+if TYPE_CHECKING:
+    from corpusdock.stores.uploads import Uploader
+
+
+class Connection(Struct, frozen=True, omit_defaults=True):
+    """How to reach a service. It names where credentials are found and never holds them."""
+
+    name: str | None = None
+    endpoint: str | None = None
+    profile: str | None = None
+    region: str | None = None
+    anonymous: bool = False
+    requester_pays: bool = False
+
+
+class StoreSpec(Struct, frozen=True, omit_defaults=True):
+    """All that another process needs to reach the same store. Safe to write in the journal."""
+
+    scheme: str
+    root: str = ""
+    """The bucket, or "datasets/org/name". Empty for the local store."""
+    revision: str | None = None
+    connection: Connection = Connection()
+
+
+class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A file or folder. `path` starts at the store's root and uses forward slashes."""
+
+    path: str
+    size_bytes: int = 0
+    version: str = ""
+    """Differs whenever the content does."""
+    kind: Literal["file", "folder"] = "file"
+    checksum: str | None = None
+    """The store's own, as "algorithm:hex", where a listing gives it."""
+    link: str | None = None
+    """Where the file really is, when the way to it leads through a symbolic link."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class Store(ABC):
+    """One bucket, repo or file system. Safe to share between threads.
+
+    Every method raises only `CorpusdockError`s. A store that cannot be reached raises; it never looks empty.
+    """
+
+    remote: ClassVar[bool] = True
+
+    def __init__(self, spec: StoreSpec) -> None:
+        self.spec = spec
+
+    def pinned(self) -> StoreSpec:
+        """Return a spec that goes on seeing what this object sees, where the store keeps history."""
+        return self.spec
+
+    @abstractmethod
+    def url(self, path: str) -> str:
+        """Return the address that users know `path` by."""
+
+    @abstractmethod
+    def stat(self, path: str) -> Entry:
+        """Describe a file or folder, or raise `NotFound`."""
+
+    @abstractmethod
+    def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
+        """List `folder` a page at a time, fetching each only when it is asked for.
+
+        One level holds files and folders; a recursive listing holds files alone. Callers that need an order sort.
+        A folder that does not exist raises `NotFound`.
+        """
+
+    @abstractmethod
+    def stream(self, entry: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
+        """Make one attempt at a non-empty range of exactly that version, or raise `Changed`.
+
+        Callers go through `File`, which retries from the offset reached and checks the length.
+        """
+
+    @abstractmethod
+    def uploader(self) -> "Uploader":
+        """Return the writing half of this store."""
+
+    def changed(self, entry: Entry) -> Changed:
+        return Changed(f"{self.url(entry.path)} changed while it was being read. Open it again, or use --restart.")
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}" if folder and name else folder or name

@@ -1,0 +1,83 @@
+"""An S3 bucket as a store."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
+
+from corpusdock.base.errors import Denied, NotFound, Transient
+from corpusdock.base.units import KIB
+from corpusdock.stores.base import Entry, Store, join
+from corpusdock.stores.retry import retrying
+from corpusdock.stores.s3_client import Rejected, client, s3_errors
+
+if TYPE_CHECKING:
+    from corpusdock.stores.uploads import Uploader
+
+
+class S3Store(Store):
+    def url(self, path: str) -> str:
+        return f"s3://{join(self.spec.root, path)}"
+
+    def attempt(self, operation: str, path: str, **arguments: Any) -> Any:
+        """Make one request about `path`."""
+        if self.spec.connection.requester_pays:
+            arguments["RequestPayer"] = "requester"
+        with s3_errors(self.url(path)):
+            return getattr(client(self.spec.connection), operation)(Bucket=self.spec.root, **arguments)
+
+    def call(self, operation: str, path: str, **arguments: Any) -> Any:
+        return retrying(lambda: self.attempt(operation, path, **arguments))
+
+    def stat(self, path: str) -> Entry:
+        if path:
+            # A HEAD answer has no body to say why it failed. The listing below does.
+            with suppress(NotFound, Denied):
+                head = self.call("head_object", path, Key=path)
+                return Entry(path, head["ContentLength"], head["ETag"].strip('"'))
+        found = self.call("list_objects_v2", path, Prefix=f"{path}/" if path else "", MaxKeys=1)
+        if path and not found.get("Contents"):
+            raise NotFound(f"{self.url(path)} does not exist. Check the path.")
+        return Entry(path, kind="folder")
+
+    def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
+        arguments = {"Prefix": f"{folder}/" if folder else ""} | ({} if recursive else {"Delimiter": "/"})
+        while True:
+            answer = self.call("list_objects_v2", folder, **arguments)
+            files, folders = answer.get("Contents", []), answer.get("CommonPrefixes", [])
+            if folder and not (files or folders or answer.get("IsTruncated") or "ContinuationToken" in arguments):
+                raise NotFound(f"{self.url(folder)} does not exist. Check the path.")
+            yield [
+                *(Entry(item["Prefix"][:-1], kind="folder") for item in folders),
+                *(
+                    Entry(item["Key"], item["Size"], item["ETag"].strip('"'))
+                    for item in files
+                    if item["Key"][-1] != "/"
+                ),
+            ]
+            if not answer.get("IsTruncated"):
+                return
+            arguments["ContinuationToken"] = answer["NextContinuationToken"]
+
+    def stream(self, entry: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
+        wanted = f"{start}-{stop - 1}"
+        try:
+            answer = self.attempt(
+                "get_object", entry.path, Key=entry.path, Range=f"bytes={wanted}", IfMatch=f'"{entry.version}"'
+            )
+        except Rejected as error:
+            if error.code == "PreconditionFailed":
+                raise self.changed(entry) from error
+            raise
+        with closing(answer["Body"]) as body, s3_errors(self.url(entry.path)):
+            # Some gateways ignore If-Match.
+            if answer["ETag"].strip('"') != entry.version:
+                raise self.changed(entry)
+            whole = (start, stop) == (0, entry.size_bytes)
+            if not whole and not answer.get("ContentRange", "").startswith(f"bytes {wanted}/"):
+                raise Transient(f"The server ignored a range request for {self.url(entry.path)}.")
+            yield from body.iter_chunks(256 * KIB)
+
+    def uploader(self) -> "Uploader":
+        from corpusdock.stores.s3_upload import S3Uploader
+
+        return S3Uploader(self)

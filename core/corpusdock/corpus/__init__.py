@@ -1,0 +1,1 @@
+"""Files become configs and splits, and a split becomes one table."""

@@ -1,0 +1,52 @@
+"""The record that `shard` leaves beside its output. A leading dot hides it from other loaders."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from corpusdock.base.errors import Damaged, Unsupported
+from corpusdock.formats.base import Shard
+from corpusdock.stores import File
+
+MANIFEST = ".corpusdock.json"
+STAGING = ".corpusdock-staging"
+INCOMPLETE = ".corpusdock-incomplete"
+"""A marker that exists while a job is giving its shards their final names."""
+VERSION = 1
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """It holds no time, job id, path or endpoint: it is published, and equal runs must give equal bytes."""
+
+    version: int = VERSION
+    format: str
+    fingerprint: str
+    """A digest of the source's relative file names, sizes and versions, and of the options."""
+    options: dict[str, Any]
+    schema: bytes
+    """The Arrow schema, serialised. Empty where JSON lines were passed through unparsed."""
+    splits: dict[str, list[Shard]]
+    index_files: list[str]
+    skipped_rows: int = 0
+
+    def paths(self) -> list[str]:
+        """Return every file that the job wrote, apart from the card and this one."""
+        return [*(shard.path for shards in self.splits.values() for shard in shards), *self.index_files]
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def read_manifest(file: File) -> Manifest:
+    content = file.read()
+    try:
+        if msgspec.json.decode(content, type=_Versioned).version > VERSION:
+            raise Unsupported(f"{file.url} was written by a later Corpusdock. Upgrade to read it.")
+        return msgspec.json.decode(content, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise Damaged(f"{file.url} is not a valid manifest ({error}).") from error

@@ -1,0 +1,1 @@
+"""Rows: one module a format, behind the contracts in `base`."""

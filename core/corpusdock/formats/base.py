@@ -1,0 +1,221 @@
+"""The contracts for reading rows from a file and for writing them as shards.
+
+A reader cuts any byte range of a file into *blocks*. Cutting is sequential and cheap; decoding a block is the
+expensive part, and any thread may do it. A writer mirrors that: any thread encodes a table as a *piece*, and one
+thread joins pieces into a shard.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from corpusdock.base.errors import UsageError
+from corpusdock.base.units import KIB, MIB
+from corpusdock.formats.json_text import json_lines
+from corpusdock.formats.shapes import Shape, conform, shape_of_table
+from corpusdock.stores import File
+
+
+class Damage(Struct, frozen=True):
+    """A row, or the rest of a file, that cannot be read."""
+
+    url: str
+    position: str
+    """Such as "line 12" or "byte 4,096". Empty when the whole file is affected."""
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.url}{', ' + self.position + ',' if self.position else ''} {self.cause}."
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The sound rows of a block, and what was wrong with the others."""
+
+    table: pa.Table
+    damage: Sequence[Damage] = ()
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Valid JSON objects, each followed by a line feed."""
+
+    data: bytes | memoryview
+    count: int
+
+    def halves(self) -> tuple["Lines", "Lines"]:
+        first = self.count // 2
+        cut = np.flatnonzero(np.frombuffer(self.data, np.uint8) == 10)[first - 1] + 1
+        return Lines(self.data[:cut], first), Lines(self.data[cut:], self.count - first)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which part of a file to read, and in what steps. Equal values always give equal blocks."""
+
+    start: int = 0
+    stop: int | None = None
+    """A record belongs to the range that holds its first byte, so adjacent ranges give each row once."""
+    columns: Sequence[str] | None = None
+    """A hint, for formats that can leave columns unread."""
+    skip_rows: int = 0
+    """Rows to pass over without reading. Only for a reader whose `row_count` is known."""
+    first_block_bytes: int = 96 * KIB
+    block_bytes: int = 8 * MIB
+
+    def block_sizes(self) -> Iterator[int]:
+        size = min(self.first_block_bytes, self.block_bytes)
+        while True:
+            yield size
+            size = min(size * 2, self.block_bytes)
+
+
+@dataclass
+class Block(ABC):
+    """A run of rows that is not decoded yet."""
+
+    stored_bytes: int
+    """The share of the file that it takes up."""
+    weight_bytes: int
+    """Roughly its size once decoded."""
+
+    @abstractmethod
+    def shape(self) -> Shape:
+        """Describe the rows, for joining into a schema that holds them all."""
+
+    @abstractmethod
+    def decode(self, schema: pa.Schema, *, partial: bool = False) -> Rows:
+        """Return the rows in exactly `schema`, or raise `Misfit` if that would alter a value.
+
+        A column that `schema` lacks is a misfit too, unless `partial` says that columns were chosen.
+        """
+
+    def lines(self) -> tuple[Lines, Sequence[Damage]]:
+        """Return the sound rows as JSON, spelt as the file spells them where it can, and the damage."""
+        rows = self.decode(self.shape().schema())
+        return Lines(json_lines(rows.table), rows.table.num_rows), rows.damage
+
+
+@dataclass
+class TableBlock(Block):
+    """A block of a format that has types of its own. `load` is called at most once."""
+
+    load: Callable[[], Rows]
+    _rows: Rows | None = field(default=None, repr=False)
+
+    def _loaded(self) -> Rows:
+        if self._rows is None:
+            self._rows = self.load()
+        return self._rows
+
+    def shape(self) -> Shape:
+        return shape_of_table(self._loaded().table)
+
+    def decode(self, schema: pa.Schema, *, partial: bool = False) -> Rows:
+        rows = self._loaded()
+        return Rows(conform(rows.table, schema, partial=partial), rows.damage)
+
+
+def damaged_block(damage: Damage, stored_bytes: int = 0) -> Block:
+    return TableBlock(stored_bytes, 0, lambda: Rows(pa.table({}), [damage]))
+
+
+class Reader(ABC):
+    """Reads one version of one file. Creating one reads nothing."""
+
+    def __init__(self, file: File, options: Mapping[str, Any]) -> None:
+        self.file = file
+        self.options = options
+
+    @property
+    def splittable(self) -> bool:
+        """Whether a `Reading` may start and stop inside the file."""
+        return True
+
+    def declared_schema(self) -> pa.Schema | None:
+        """Return the schema that the file states, or None where it has to be inferred from the rows."""
+        return None
+
+    def row_count(self) -> int | None:
+        """Return the number of rows, where metadata gives it."""
+        return None
+
+    @abstractmethod
+    def blocks(self, reading: Reading) -> Iterator[Block]:
+        """Yield the blocks of a range in order, reading little beyond the last one taken.
+
+        Damage is reported inside blocks, after all the sound rows before it. A file that is unreadable as a whole
+        raises `Damaged`.
+        """
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows, encoded and ready to be joined into a shard."""
+
+    rows: int
+    size_bytes: int
+    """What it adds to the shard."""
+    data: Any
+
+
+class Shard(Struct, frozen=True, omit_defaults=True):
+    """What the manifest records of one written file."""
+
+    path: str
+    rows: int
+    size_bytes: int
+    sha256: str
+    arrow_bytes: int = 0
+    facts: dict[str, Any] = {}
+    """What the writer wants to know again when it writes its index."""
+
+
+class Sink(Protocol):
+    def write(self, data: Any, /) -> int: ...
+
+
+class Writer(ABC):
+    """Writes shards of one schema. The same pieces always give the same bytes."""
+
+    compressions: ClassVar[Sequence[str]] = ("none",)
+    """The codecs that the format allows, the default first."""
+    takes_lines: ClassVar[bool] = False
+    """Whether `encode` accepts `Lines` as well as tables."""
+
+    def __init__(self, schema: pa.Schema, compression: str | None = None) -> None:
+        """Raise `Unsupported`, naming the column, if the format cannot hold `schema` without loss."""
+        self.schema = schema
+        self.codec, self.level = self.parse_compression(compression)
+
+    @classmethod
+    def parse_compression(cls, compression: str | None) -> tuple[str, int | None]:
+        name, _, level = (compression or cls.compressions[0]).lower().partition(":")
+        name = {"gz": "gzip", "zst": "zstd"}.get(name, name)
+        if name not in cls.compressions or (level and not level.isdigit()):
+            choices = ", ".join(cls.compressions)
+            raise UsageError(f"{compression!r} is not a compression of this format. Choose from {choices}.")
+        if level and int(level) > {"gzip": 9, "bz2": 9, "zstd": 22, "brotli": 11}.get(name, -1):
+            raise UsageError(f"{name} has no level {level}.")
+        return name, int(level) if level else None
+
+    @abstractmethod
+    def encode(self, rows: pa.Table | Lines, label: str) -> Piece:
+        """Encode at least one row. `label` is unique in the output and has no dot. Called from many threads."""
+
+    @abstractmethod
+    def write(self, pieces: Iterable[Piece], create: Callable[[str], Sink]) -> dict[str, Any]:
+        """Write one shard and return its facts. `create(suffix)` opens each of its files; most have one."""
+
+    def shard_stem(self, split: str, index: int, count: int) -> str:
+        """Return a shard's path in the output, without the suffix."""
+        return f"data/{split}-{index:05d}-of-{count:05d}"
+
+    def index_files(self, splits: Mapping[str, Sequence[Shard]]) -> dict[str, bytes]:
+        """Return the further files that the format's own readers look for, by path."""
+        return {}

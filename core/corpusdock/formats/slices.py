@@ -1,0 +1,68 @@
+"""The one path from stored files to blocks, shared by previews, samples, jobs and streams."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Struct
+
+from corpusdock.base.errors import Damaged
+from corpusdock.base.threads import ordered_map
+from corpusdock.base.units import KIB
+from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
+from corpusdock.formats.registry import reader_for
+from corpusdock.stores import Entry, File, Store
+
+SMALL_FILE_BYTES = 256 * KIB
+
+
+class DataFile(Struct, frozen=True, omit_defaults=True):
+    """A file of a corpus, pinned to one version, with all that its reader has to be told."""
+
+    entry: Entry
+    format: str
+    options: dict[str, Any] = {}
+
+
+class Slice(Struct, frozen=True, omit_defaults=True):
+    """A byte range of a file, whose rows can be read alone."""
+
+    file: DataFile
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def size_bytes(self) -> int:
+        return (self.file.entry.size_bytes if self.stop is None else self.stop) - self.start
+
+
+def open_reader(store: Store, data_file: DataFile, *, fetch_small: bool = False) -> Reader:
+    """With `fetch_small`, a small remote file is fetched now, in one request."""
+    file = File(store, data_file.entry)
+    if fetch_small and store.remote and file.size_bytes <= SMALL_FILE_BYTES:
+        file = file.in_memory()
+    return reader_for(data_file.format)(file, data_file.options)
+
+
+def blocks_of(reader: Reader, reading: Reading) -> Iterator[Block]:
+    """Yield a reader's blocks, with a file that is unreadable as a whole reported as damage like any other."""
+    try:
+        yield from reader.blocks(reading)
+    except Damaged as error:
+        url = reader.file.url
+        yield damaged_block(Damage(url, "", str(error).removeprefix(url).strip(" ,.")))
+
+
+def read_slices(store: Store, slices: Iterable[Slice], reading: Reading) -> Iterator[tuple[int, int, Block]]:
+    """Yield every block of `slices` in order, with the index of its slice and its index in that slice.
+
+    Small remote files are fetched ahead, so this is for callers that will read to the end.
+    """
+
+    def opened(part: Slice) -> tuple[Slice, Reader]:
+        return part, open_reader(store, part.file, fetch_small=True)
+
+    readers = ordered_map(opened, slices, threads=16, ahead=32) if store.remote else map(opened, slices)
+    for slice_index, (part, reader) in enumerate(readers):
+        for block_index, block in enumerate(blocks_of(reader, replace(reading, start=part.start, stop=part.stop))):
+            yield slice_index, block_index, block

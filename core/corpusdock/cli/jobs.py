@@ -1,0 +1,81 @@
+"""The `jobs` command."""
+
+import time
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Typer
+
+import corpusdock as cd
+from corpusdock.cli import options as opt
+from corpusdock.cli.output import say, say_table
+from corpusdock.cli.progress import say_job, see_through
+
+commands = Typer()
+
+
+class Action(StrEnum):
+    list = "list"
+    show = "show"
+    pause = "pause"
+    resume = "resume"
+    cancel = "cancel"
+    wait = "wait"
+
+
+@commands.command()
+def jobs(
+    action: Annotated[
+        Action, Argument(metavar="[ACTION]", help="list, show, pause, resume, cancel or wait.")
+    ] = Action.list,
+    job_id: Annotated[str | None, Argument(metavar="[ID]", help="May be left out when only one job fits.")] = None,
+    json: opt.Json = False,
+) -> None:
+    """List, show, pause, resume, cancel or wait for jobs."""
+    if action is Action.list:
+        _list(cd.list_jobs() if job_id is None else [cd.get_job(job_id).status()], json)
+        return
+    if action is Action.wait:
+        active = [status.id for status in cd.list_jobs() if status.active]
+        for name in [job_id] if job_id else active or [_only_job(action)]:
+            see_through(cd.get_job(name), json=json, only_wait=True)
+        return
+    job = cd.get_job(job_id or _only_job(action))
+    if action is not Action.show:
+        getattr(job, action.value)()
+    status = job.status()
+    _list([status], json)
+    if action is Action.show and not json:
+        say()
+        for moment, message in job.log():
+            for line in message.splitlines():
+                say(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(moment))}  {line}")
+        for note in status.notes:
+            say(note)
+    if action is Action.cancel and status.state == "failed":
+        raise cd.CorpusdockError(status.error)
+
+
+def _only_job(action: Action) -> str:
+    statuses = cd.list_jobs()
+    if action in (Action.show, Action.wait) and statuses:
+        return statuses[-1].id
+    unfinished = [status.id for status in statuses if status.state not in ("done", "cancelled")]
+    if len(unfinished) != 1:
+        raise cd.UsageError(f"Say which job to {action.value}. `corpusdock jobs` lists them.")
+    return unfinished[0]
+
+
+def _list(statuses: "list[cd.JobStatus]", json: bool) -> None:
+    if json:
+        for status in statuses:
+            say_job(status)
+    elif not statuses:
+        say("There are no jobs yet.")
+    else:
+        say_table([("ID", "Kind", "State", "Done", "Destination", ""), *map(_row, statuses)], right=(3,))
+
+
+def _row(status: "cd.JobStatus") -> tuple[str, ...]:
+    done = f"{cd.format_size(status.done_bytes)} of {cd.format_size(status.total_bytes)}"
+    return status.id, status.kind, status.state, done, status.destination, status.error or status.reason or ""

@@ -1,0 +1,78 @@
+"""Following a job from the terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from typer import Exit
+
+import corpusdock as cd
+from corpusdock.cli.output import printable, say, say_json, warn
+
+
+def say_job(status: "cd.JobStatus") -> None:
+    import msgspec
+
+    say_json({name: value for name, value in msgspec.to_builtins(status).items() if name != "destination_key"})
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[["cd.JobStatus"], None]]:
+    """Yield a function that shows a status: as a bar on a terminal, and otherwise only the reasons for waiting."""
+    if not sys.stderr.isatty():
+        said: set[str] = set()
+
+        def mention(status: "cd.JobStatus") -> None:
+            if status.reason and status.reason not in said:
+                said.add(status.reason)
+                warn(f"Waiting: {status.reason}")
+
+        yield mention
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    ) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda status: bar.update(
+            task,
+            description=printable(status.reason or status.phase),
+            completed=status.done_bytes,
+            total=status.total_bytes,
+        )
+
+
+def see_through(job: "cd.Job", *, detach: bool = False, json: bool = False, only_wait: bool = False) -> None:
+    """Run a job here, start it in the background, or wait for it; then say how it went."""
+    already_done = job.state == "done"
+    try:
+        if detach:
+            job.resume()
+        else:
+            with _bar() as watch:
+                job.wait(watch=watch) if only_wait else job.run(watch)
+    except KeyboardInterrupt:
+        still = job.status().active
+        warn(f"Job {job.id} goes on in the background." if still else "Paused. Run the same command to resume.")
+        raise Exit(130) from None
+    finally:
+        if json:
+            say_job(job.status())
+    if json:
+        return
+    status = job.status()
+    if status.active:
+        say(f"Job {job.id} is running in the background. Follow it with `corpusdock jobs wait {job.id}`.")
+    elif already_done and not only_wait:
+        say(f"Nothing to do: job {job.id} has already written {status.destination}.")
+    else:
+        for note in status.notes:
+            say(note)

@@ -1,0 +1,1 @@
+"""Sizes and disk needs, before anything is downloaded."""

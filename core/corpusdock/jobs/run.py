@@ -1,0 +1,185 @@
+"""One run of a job: what a kind of job uses to carry out its plan, and the progress that results."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from corpusdock.base import home
+from corpusdock.base.control import RateLimit
+from corpusdock.base.errors import Cancelled, CorpusdockError, Denied
+from corpusdock.base.threads import spawn
+from corpusdock.base.units import plural
+from corpusdock.jobs.journal import JobStatus, Journal
+from corpusdock.jobs.tasks import Executor, JobControl, Task, TaskContext, plain
+
+RECEIPT = "receipt"
+_JOB = ""
+_RATE_WINDOW_S = 5
+
+
+class Work(Protocol):
+    """A kind of job. It is built from the saved plan, as `Work(run)`."""
+
+    def carry_out(self) -> list[str]:
+        """Do whatever is left, and return notes for the user. Any step may be cut short by a kill."""
+
+    def clean_up(self) -> None:
+        """Remove what an unfinished job has left behind."""
+
+
+class Run:
+    def __init__(self, journal: Journal, status: JobStatus) -> None:
+        self.id = status.id
+        self.settings = status.settings
+        self.plan = journal.plan(status.id)
+        self.marks = journal.marks(status.id)
+        """What each task has saved. Its receipt, once it has one, is under `RECEIPT`."""
+        self.resumed = bool(self.marks)
+        rate = status.settings.limit_bytes_per_s
+        self.control = JobControl(partial(self._report, _JOB), RateLimit(rate) if rate else None)
+        self.over = False
+        """Set once the runner has let go of the job. A thread that is still stuck may then record nothing."""
+        self._journal = journal
+        self._guard = threading.Lock()
+        self._phase, self._retries = "Checking", status.retries
+        self._total_bytes, self._finished_bytes = status.total_bytes, status.done_bytes
+        self._partial_bytes: dict[str, int] = {}
+        self._waits: dict[str, tuple[str, float]] = {}
+        self._history: deque[tuple[float, int]] = deque()
+        self._moved_at = 0.0
+
+    @property
+    def scratch(self) -> Path:
+        """This job's own scratch folder, which the runner removes when the job ends."""
+        return Path(self.settings.scratch or home.scratch_dir()) / f"corpusdock-{self.id}"
+
+    def get(self, name: str) -> Any:
+        return self.marks.get(_JOB, {}).get(name)
+
+    def put(self, name: str, value: Any) -> None:
+        """Record something about the job as a whole."""
+        self._report(_JOB, "save", name, plain(value))
+
+    def forget(self, key: str) -> None:
+        """Drop all that a task has saved, so that it starts afresh."""
+        self._journal.forget(self.id, key)
+        self.marks.pop(key, None)
+
+    def log(self, message: str) -> None:
+        self._report(_JOB, "log", message)
+
+    def phase(self, name: str) -> None:
+        if name != self._phase:
+            self._phase = name
+            self.log(name)
+
+    def execute(
+        self,
+        tasks: Sequence[Task],
+        executor: Executor,
+        *,
+        keep_going: bool = False,
+        done: Callable[[Task, Any], None] = lambda task, receipt: None,
+    ) -> list[Any]:
+        """Run the tasks that have no receipt yet, and return every receipt in order. Progress follows these tasks.
+
+        The first error stops the others, unless `keep_going`; either way it is raised. `done` is called from other
+        threads, after each new receipt is saved.
+        """
+        waiting = deque(task for task in tasks if RECEIPT not in self.marks.get(task.key, {}))
+        with self._guard:
+            self._total_bytes = sum(task.size_bytes for task in tasks)
+            self._finished_bytes = self._total_bytes - sum(task.size_bytes for task in waiting)
+            self._partial_bytes.clear()
+            self._history.clear()
+        errors: list[BaseException] = []
+        halt = threading.Event()
+
+        def work() -> None:
+            while not halt.is_set():
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    done(task, self._run_task(task, executor, halt))
+                except Exception as error:
+                    if not halt.is_set():
+                        errors.append(error)
+                        self.log(str(error))
+                    if not keep_going or isinstance(error, Denied) or not isinstance(error, CorpusdockError):
+                        halt.set()
+
+        threads = [spawn(work) for _ in range(min(executor.slots, len(waiting)))]
+        try:
+            while wait(threads, 0.05).not_done:
+                if self.control.stopped.is_set() or halt.is_set():
+                    halt.set()
+                    executor.close()
+        finally:
+            executor.close()
+        self.control.check()
+        if len(errors) > 1 and keep_going:
+            raise CorpusdockError(f"{errors[0]} {plural(len(errors) - 1, 'other file')} failed too; see the job's log.")
+        if errors:
+            raise errors[0]
+        return [self.marks[task.key][RECEIPT] for task in tasks]
+
+    def _run_task(self, task: Task, executor: Executor, halt: threading.Event) -> Any:
+        context = TaskContext(dict(self.marks.get(task.key, {})), partial(self._report, task.key), self.control.limit)
+        context.stopped = halt
+        receipt = executor.run(task, context)
+        self._report(task.key, "save", RECEIPT, receipt)
+        with self._guard:
+            self._partial_bytes.pop(task.key, None)
+            self._finished_bytes += task.size_bytes
+            self._moved_at = time.monotonic()
+        return receipt
+
+    def _report(self, key: str, event: str, *values: Any) -> None:
+        if event == "save":
+            if self.over:
+                raise Cancelled("The job has stopped.")
+            self._journal.mark(self.id, key, *values)
+            self.marks.setdefault(key, {})[values[0]] = values[1]
+        elif event == "log":
+            self._journal.write_log(self.id, values[0])
+        elif event == "progress":
+            with self._guard:
+                if values[0] > self._partial_bytes.get(key, 0):
+                    self._partial_bytes[key], self._moved_at = values[0], time.monotonic()
+        elif event == "wait":
+            reason, seconds = values
+            with self._guard:
+                repeated = reason in (why for why, _ in self._waits.values())
+                self._waits[key] = reason, time.monotonic() + seconds
+                self._retries += 1
+            if not repeated:
+                self.log(f"Trying again: {reason}")
+
+    def progress(self) -> dict[str, Any]:
+        """Return the fields of the job's status that change as it runs."""
+        now = time.monotonic()
+        with self._guard:
+            done = min(self._finished_bytes + sum(self._partial_bytes.values()), self._total_bytes)
+            self._waits = {key: (why, until) for key, (why, until) in self._waits.items() if until > now - 0.5}
+            reason = next((why for why, _ in self._waits.values()), None) if now - self._moved_at > 0.5 else None
+            if self._moved_at:
+                self._history.append((now, done))
+            while self._history and self._history[0][0] < now - _RATE_WINDOW_S:
+                self._history.popleft()
+            then, before = self._history[0] if self._history else (now, done)
+        return {
+            "state": "waiting" if reason else "running",
+            "phase": self._phase,
+            "reason": reason,
+            "done_bytes": done,
+            "total_bytes": self._total_bytes,
+            "bytes_per_s": (done - before) / (now - then) if now > then else 0,
+            "retries": self._retries,
+        }

@@ -1,0 +1,1 @@
+"""The shard job: rows from any store, to shards in any store."""

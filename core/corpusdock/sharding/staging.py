@@ -1,0 +1,110 @@
+"""Getting a finished shard into the hidden staging folder at the destination."""
+
+import hashlib
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from corpusdock.base.errors import os_errors
+from corpusdock.jobs.tasks import TaskContext
+from corpusdock.stores import File, StoreSpec, connect
+from corpusdock.stores.local_upload import sync_folder
+from corpusdock.stores.uploads import Sending, Sent, Uploader
+
+SENDING = "sending/"
+"""Marks about one upload are named SENDING + path + "|" + name."""
+
+
+class StagedFile(Struct, frozen=True):
+    suffix: str
+    sha256: str
+    sent: Sent
+
+
+def local_file(path: Path) -> File:
+    store = connect(StoreSpec("file"))
+    return File(store, store.stat(path.absolute().as_posix()))
+
+
+def uploads_in(saved: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return what a task has saved about each of its uploads, by path."""
+    uploads: dict[str, dict[str, Any]] = {}
+    for mark, value in list(saved.items()):
+        if mark.startswith(SENDING):
+            path, _, name = mark.removeprefix(SENDING).rpartition("|")
+            uploads.setdefault(path, {})[name] = value
+    return uploads
+
+
+class _Output:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.digest = hashlib.sha256()
+        with os_errors(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # A worker of a killed run may still have the old file open.
+            path.unlink(missing_ok=True)
+            self.file = path.open("xb")
+
+    def write(self, data: Any, /) -> int:
+        self.digest.update(data)
+        with os_errors(self.path):
+            return self.file.write(data)
+
+
+class Draft:
+    """The files of one shard while they are written: in place at a local destination, else in scratch space."""
+
+    def __init__(self, uploader: Uploader, stem: str, scratch: Path) -> None:
+        self._uploader = uploader
+        self._stem = stem
+        self._scratch = scratch
+        self._outputs: dict[str, _Output] = {}
+
+    def create(self, suffix: str) -> _Output:
+        path = self._stem + suffix
+        output = _Output(self._uploader.direct_path(path) or self._scratch / path.rpartition("/")[2])
+        self._outputs[suffix] = output
+        return output
+
+    def discard(self) -> None:
+        with ExitStack() as stack:
+            for output in self._outputs.values():
+                stack.callback(output.path.unlink, missing_ok=True)
+                stack.callback(output.file.close)
+
+    def stage(self, context: TaskContext) -> list[StagedFile]:
+        return [
+            StagedFile(suffix, output.digest.hexdigest(), self._send(output, self._stem + suffix, context))
+            for suffix, output in self._outputs.items()
+        ]
+
+    def _send(self, output: _Output, path: str, context: TaskContext) -> Sent:
+        direct = self._uploader.direct_path(path)
+        with os_errors(output.path), output.file as file:
+            size_bytes = file.tell()
+            if direct:
+                file.flush()
+                os.fsync(file.fileno())
+                sync_folder(direct.parent)
+                return Sent(path, size_bytes)
+        checksum = f"sha256:{output.digest.hexdigest()}"
+        saved = uploads_in(context.saved).get(path, {})
+
+        def save(name: str, value: Any) -> None:
+            saved[name] = value
+            context.save(f"{SENDING}{path}|{name}", value)
+
+        # A shard is written again after a kill. Parts already sent count only if it has come out the same.
+        if saved.get("content") != checksum:
+            self._uploader.abandon(path, saved)
+            for name in list(saved):
+                save(name, None)
+            save("content", checksum)
+        source = local_file(output.path).with_checksum(checksum)
+        sent = self._uploader.send(source, path, Sending(True, True, saved, save))
+        output.path.unlink()
+        return sent

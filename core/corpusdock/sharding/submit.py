@@ -1,0 +1,69 @@
+"""Starting a shard job."""
+
+import os
+from typing import Any
+
+import msgspec
+
+from corpusdock.base.errors import UsageError
+from corpusdock.base.units import parse_size
+from corpusdock.corpus.corpus import Corpus, open
+from corpusdock.corpus.manifest import MANIFEST, read_manifest
+from corpusdock.jobs.handle import Job
+from corpusdock.jobs.journal import JobStatus, Settings
+from corpusdock.jobs.submit import submit
+from corpusdock.pipeline.options import ShardOptions
+from corpusdock.sharding.plan import ShardPlan, fingerprint, plan_shard
+from corpusdock.stores import File, locate
+
+
+def shard(
+    source: str | os.PathLike[str] | Corpus,
+    destination: str | os.PathLike[str],
+    *,
+    config: str | None = None,
+    split: str | None = None,
+    overwrite: bool = False,
+    public: bool = False,
+    restart: bool = False,
+    workers: int | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    limit_rate: str | int | None = None,
+    src_connection: str | None = None,
+    dest_connection: str | None = None,
+    start: bool = True,
+    **options: Any,
+) -> Job:
+    """Convert and reshard a corpus. `options` are those of `ShardOptions.parse`. The same call again resumes the job.
+
+    The job runs in a process of its own, unless `start` is false: then call `job.run()` or `job.resume()`.
+    """
+    chosen = ShardOptions.parse(**options)
+    if workers is not None and workers < 1:
+        raise UsageError("There must be at least one worker.")
+    settings = Settings(
+        workers=workers,
+        limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate),
+        scratch=None if scratch is None else locate(scratch).path,
+    )
+    corpus = open(source, config=config, split=split, connection=src_connection)
+    target = locate(destination, dest_connection)
+
+    def plan() -> tuple[ShardPlan, int]:
+        made = plan_shard(corpus, target, chosen, overwrite=overwrite, public=public)
+        return made, sum(part.size_bytes for portion in made.portions for part in portion.slices)
+
+    def still_done(_plan: bytes, _marks: object) -> bool:
+        there = target.contents()
+        if MANIFEST not in there:
+            return False
+        manifest = read_manifest(File(target.store, there[MANIFEST]))
+        shards = [shard for found in manifest.splits.values() for shard in found]
+        whole = all(shard.path in there and there[shard.path].size_bytes == shard.size_bytes for shard in shards)
+        return whole and manifest.fingerprint == fingerprint(corpus, chosen)
+
+    draft = JobStatus(
+        kind="shard", source=corpus.url, destination=target.url, destination_key=target.key, settings=settings
+    )
+    identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, msgspec.to_builtins(chosen)]
+    return submit(draft, identity, plan, still_done=still_done, restart=restart, start=start)

@@ -1,0 +1,1 @@
+"""Finding a corpus: places and the file list."""

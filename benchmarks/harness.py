@@ -1,0 +1,89 @@
+"""Measuring a command, and the loopback services that remote benchmarks run against."""
+
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.hub_server import HubServer
+from tests.support.isolation import isolate
+from tests.support.relay import Relay
+from tests.support.s3_server import S3Server
+from tests.support.sites import HubSite, S3Site
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    cpu_seconds: float
+    peak_memory_bytes: int
+    """Of the largest process."""
+    peak_disk_bytes: int
+    output: str
+
+
+def folder_bytes(*folders):
+    total = 0
+    for folder in folders:
+        for root, _, names in os.walk(folder):
+            for name in names:
+                with suppress(OSError):
+                    total += os.lstat(os.path.join(root, name)).st_size
+    return total
+
+
+def measure(command, *, watch=(), env=None):
+    """Run a command to its end, sampling its memory and the size of the folders in `watch`."""
+    before, memory, disk = resource.getrusage(resource.RUSAGE_CHILDREN), 0, 0
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=output, env={**os.environ, **(env or {})})
+        samples = 0
+        while process.poll() is None:
+            if samples % 20 == 10:
+                with suppress(psutil.Error):
+                    memory = max(memory, *(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+                disk = max(disk, folder_bytes(*watch))
+            samples += 1
+            time.sleep(0.005)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command, output.read())
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return Measurement(seconds, cpu_seconds, memory, max(disk, folder_bytes(*watch)), output.read())
+
+
+@contextmanager
+def workspace():
+    """Yield a temporary folder, with the environment cut off from everything but 127.0.0.1."""
+    folder = Path(tempfile.mkdtemp(prefix="corpusdock-benchmark-"))
+    isolate(folder)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def remote(store, folder, *, delay_s=0.03, bytes_per_s=50_000_000):
+    """Yield an empty site on "s3" or "hub", and the relay that the environment now reaches it through."""
+    with ExitStack() as stack:
+        server = stack.enter_context((S3Server if store == "s3" else HubServer)(folder / store))
+        relay = stack.enter_context(Relay(server.url, delay_s=delay_s, bytes_per_s=bytes_per_s))
+        os.environ["AWS_ENDPOINT_URL" if store == "s3" else "HF_ENDPOINT"] = relay.url
+        yield (S3Site if store == "s3" else HubSite)(server), relay
+
+
+def print_table(header, rows):
+    """Print a Markdown table."""
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,61 @@
+"""An S3 server on 127.0.0.1: MinIO, or moto's where MinIO cannot be had."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import botocore.session
+
+from tests.support.waiting import wait_until
+
+ACCESS_KEY, SECRET_KEY = "testkey", "testsecret123"
+_TOOLS = Path(__file__).parents[2] / ".tools" / "minio" / "bin"
+MINIO = shutil.which("minio", path=os.pathsep.join([str(_TOOLS), os.environ.get("PATH", "")]))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class S3Server:
+    def __init__(self, data):
+        self._data = Path(data)
+        self._port = free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.client = botocore.session.Session().create_client(
+            "s3", "us-east-1", endpoint_url=self.url, aws_access_key_id=ACCESS_KEY, aws_secret_access_key=SECRET_KEY
+        )
+
+    def start(self):
+        if MINIO:
+            command = [MINIO, "server", self._data / "objects", "--address", f"127.0.0.1:{self._port}", "--quiet"]
+            command += ["--certs-dir", self._data / "certs"]
+        else:
+            command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self._port)]
+        off = dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
+        env = {**os.environ, **off, "MINIO_ROOT_USER": ACCESS_KEY, "MINIO_ROOT_PASSWORD": SECRET_KEY}
+        self._process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until(self._ready, "the S3 server to start")
+
+    def _ready(self):
+        try:
+            with urllib.request.urlopen(self.url + ("/minio/health/cluster" if MINIO else "/moto-api/"), timeout=5):
+                return self.client.list_buckets()
+        except OSError:
+            return False
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()

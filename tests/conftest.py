@@ -11,6 +11,7 @@ from tests.support.isolation import isolate
 from tests.support.relay import Relay
 from tests.support.s3_server import MINIO, S3Server
 from tests.support.sites import HubSite, LocalSite, S3Site
+from tests.support.tokenizer import gpt2 as fetch_gpt2
 
 _folder = tempfile.mkdtemp(prefix="corpusdock-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
@@ -89,3 +90,8 @@ def hub_relay(hub_server, monkeypatch):
     with Relay(hub_server.url) as relay:
         monkeypatch.setenv("HF_ENDPOINT", relay.url)
         yield relay
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return fetch_gpt2()

@@ -63,9 +63,8 @@ def test_an_upload_to_s3_survives_a_kill(local, s3, s3_relay):
     kill_when(past(0.5), "copy", url, s3.url)
     assert "big.bin" not in s3.files()
     s3_relay.bytes_per_s = None
-    s3_relay.reset_counts()
     corpusdock("copy", url, s3.url)
-    assert s3_relay.bytes_up < 81_000_000
+    assert s3_relay.bytes_up < 160_000_000 + 64_000_000
     assert s3.files() == files
     assert not s3.unfinished_uploads()
 

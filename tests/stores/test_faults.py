@@ -16,7 +16,8 @@ def remote(request):
 def test_a_cut_read_goes_on_from_its_offset(remote):
     site, relay = remote
     file = locate(site.put({"blob": BLOB})).file("blob")
-    relay.cut_every_bytes = 1_000_000
+    # A reset discards what the client has not read yet, so the link must not run far ahead of it.
+    relay.cut_every_bytes, relay.bytes_per_s = 1_000_000, 4_000_000
     assert file.read() == BLOB
     assert relay.cuts >= 2
     assert relay.bytes_down < 2 * len(BLOB)

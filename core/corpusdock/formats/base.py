@@ -185,6 +185,7 @@ class Writer(ABC):
 
     compressions: ClassVar[Sequence[str]] = ("none",)
     """The codecs that the format allows, the default first."""
+    largest_shard_bytes: ClassVar[int | None] = None
     takes_lines: ClassVar[bool] = False
     """Whether `encode` accepts `Lines` as well as tables."""
 
@@ -215,6 +216,10 @@ class Writer(ABC):
     def shard_stem(self, split: str, index: int, count: int) -> str:
         """Return a shard's path in the output, without the suffix."""
         return f"data/{split}-{index:05d}-of-{count:05d}"
+
+    def card_pattern(self, split: str) -> str | None:
+        """Return the glob that a dataset card lists for a split, or None if `load_dataset` cannot read the format."""
+        return f"data/{split}-*-of-*"
 
     def index_files(self, splits: Mapping[str, Sequence[Shard]]) -> dict[str, bytes]:
         """Return the further files that the format's own readers look for, by path."""

@@ -22,6 +22,8 @@ class DataFile(Struct, frozen=True, omit_defaults=True):
     entry: Entry
     format: str
     options: dict[str, Any] = {}
+    rows: int | None = None
+    """Known without reading the file, from an index or a manifest."""
 
 
 class Slice(Struct, frozen=True, omit_defaults=True):

@@ -46,6 +46,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     workers: int | None = None
     limit_bytes_per_s: int | None = None
     scratch: str | None = None
+    scratch_limit_bytes: int | None = None
+    cluster: str | None = None
 
 
 class JobStatus(Struct, frozen=True, kw_only=True):

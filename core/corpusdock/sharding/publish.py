@@ -29,7 +29,7 @@ class Publication:
         self._scratch = scratch
         self._place = plan.destination.place()
         self._uploader = self._place.store.uploader()
-        writer = plan.options.writer(schema)
+        self._writer = writer = plan.options.writer(schema)
         self._moves: list[tuple[Sent, str]] = []
         splits: dict[str, list[Shard]] = {}
         for split, records in staged.items():
@@ -78,10 +78,7 @@ class Publication:
             metadata, body = split_card(existing.read().decode(errors="surrogateescape"), existing.url)
         except NotFound:
             metadata, body = {}, "\nSharded with Corpusdock.\n"
-        data_files = [
-            {"split": split, "path": f"{shards[0].path.rpartition('-of-')[0].rpartition('-')[0]}-*"}
-            for split, shards in self.manifest.splits.items()
-        ]
+        data_files = [{"split": split, "path": self._writer.card_pattern(split)} for split in self.manifest.splits]
         metadata.pop("dataset_info", None)
         metadata["configs"] = [{"config_name": "default", "data_files": data_files}]
         return join_card(metadata, body).encode(errors="surrogateescape")

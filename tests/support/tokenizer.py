@@ -8,7 +8,10 @@ from pathlib import Path
 _FOLDER = Path(__file__).parents[2] / ".tools" / "gpt2"
 # Read before `isolate` replaces the environment.
 _OUTSIDE = {**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"}
-_FETCH = "import sys, huggingface_hub as h; h.hf_hub_download('openai-community/gpt2', 'tokenizer.json', local_dir=sys.argv[1])"
+_FETCH = """
+import sys, huggingface_hub
+huggingface_hub.hf_hub_download("openai-community/gpt2", "tokenizer.json", local_dir=sys.argv[1])
+"""
 
 
 def gpt2():

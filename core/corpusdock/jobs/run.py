@@ -85,11 +85,12 @@ class Run:
         *,
         keep_going: bool = False,
         done: Callable[[Task, Any], None] = lambda task, receipt: None,
+        saved: Callable[[Task, str, Any], None] = lambda task, name, value: None,
     ) -> list[Any]:
         """Run the tasks that have no receipt yet, and return every receipt in order. Progress follows these tasks.
 
         The first error stops the others, unless `keep_going`; either way it is raised. `done` is called from other
-        threads, after each new receipt is saved.
+        threads, after each new receipt is saved, and so is `saved`, after each mark that a task saves on its way.
         """
         waiting = deque(task for task in tasks if RECEIPT not in self.marks.get(task.key, {}))
         with self._guard:
@@ -107,7 +108,7 @@ class Run:
                 except IndexError:
                     return
                 try:
-                    done(task, self._run_task(task, executor, halt))
+                    done(task, self._run_task(task, executor, halt, saved))
                 except Exception as error:
                     if not halt.is_set():
                         errors.append(error)
@@ -130,8 +131,15 @@ class Run:
             raise errors[0]
         return [self.marks[task.key][RECEIPT] for task in tasks]
 
-    def _run_task(self, task: Task, executor: Executor, halt: threading.Event) -> Any:
-        context = TaskContext(dict(self.marks.get(task.key, {})), partial(self._report, task.key), self.control.limit)
+    def _run_task(
+        self, task: Task, executor: Executor, halt: threading.Event, saved: Callable[[Task, str, Any], None]
+    ) -> Any:
+        def report(event: str, *values: Any) -> None:
+            self._report(task.key, event, *values)
+            if event == "save":
+                saved(task, *values)
+
+        context = TaskContext(dict(self.marks.get(task.key, {})), report, self.control.limit)
         context.stopped = halt
         receipt = executor.run(task, context)
         self._report(task.key, "save", RECEIPT, receipt)

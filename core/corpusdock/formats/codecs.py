@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged
-from corpusdock.base.units import KIB, MIB
+from corpusdock.base.units import GIB, KIB, MIB
+from corpusdock.formats.suffixes import split_codec as split_codec
 from corpusdock.stores import File
 
-SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+LARGEST_WINDOW_BYTES = 2 * GIB
 _INPUT_BYTES = 512 * KIB
 _OUTPUT_BYTES = 4 * MIB
 
@@ -23,13 +24,6 @@ class BrokenStream(Damaged):
         super().__init__(f"{url}, byte {offset:,}, {cause}.")
         self.offset = offset
         self.cause = cause
-
-
-def split_codec(name: str) -> tuple[str, str | None]:
-    """Return a file name in lower case without its compression suffix, and the codec that the suffix names."""
-    stem, dot, suffix = name.lower().rpartition(".")
-    codec = SUFFIXES.get(dot + suffix)
-    return (stem, codec) if codec else (name.lower(), None)
 
 
 def _gzip() -> tuple[Any, Any]:
@@ -47,7 +41,24 @@ def _zstd() -> tuple[Any, type[Exception]]:
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}), zstd.ZstdError
 
 
-_DECOMPRESSORS: dict[str, Callable[[], tuple[Any, type[Exception]]]] = {"gzip": _gzip, "zstd": _zstd}
+def _bz2() -> tuple[Any, type[Exception]]:
+    import bz2
+
+    return bz2.BZ2Decompressor(), OSError
+
+
+def _xz() -> tuple[Any, type[Exception]]:
+    import lzma
+
+    return lzma.LZMADecompressor(memlimit=LARGEST_WINDOW_BYTES), lzma.LZMAError
+
+
+_DECOMPRESSORS: dict[str, Callable[[], tuple[Any, type[Exception]]]] = {
+    "gzip": _gzip,
+    "zstd": _zstd,
+    "bz2": _bz2,
+    "xz": _xz,
+}
 
 
 def inflate(file: File, codec: str) -> Iterator[tuple[bytes, int]]:

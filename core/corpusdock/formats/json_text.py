@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from corpusdock.base.errors import Unsupported
 
 TEXT = pa.large_string()
-_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def is_json(kind: pa.DataType) -> bool:
@@ -98,7 +98,7 @@ def _quoted(array: pa.Array) -> pa.Array:
             '"', pc.replace_substring_regex(text, r"\.0+$", ""), '+00:00"' if getattr(kind, "tz", "") else '"'
         )
     if types.is_duration(kind):
-        digits = _DIGITS[kind.unit]
+        digits = DIGITS[kind.unit]
         return _each(array.view(pa.int64()), lambda n: f"{'-' * (n < 0)}PT{Decimal(abs(n)).scaleb(-digits):f}S")
     raise Unsupported(f"Values of type {kind} cannot be written as JSON.")
 

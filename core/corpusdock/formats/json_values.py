@@ -82,7 +82,7 @@ def dumps(value: Any) -> str:
         return value.text if isinstance(value, Verbatim) else json.dumps(value)
 
 
-def _kinds(values: Sequence[Any]) -> set[type]:
+def kinds_of(values: Sequence[Any]) -> set[type]:
     return {float if kind is _NotFinite else kind for kind in set(map(type, values))} - {_NULL}
 
 
@@ -105,7 +105,7 @@ def shape_of_objects(rows: Sequence[dict[str, Any]]) -> Shape:
 
 
 def _shape(values: Sequence[Any], depth: int) -> Shape:
-    kinds = _kinds(values)
+    kinds = kinds_of(values)
     if not kinds:
         return Shape()
     if kinds in ({str}, {bool}):
@@ -141,7 +141,7 @@ def table_of_objects(rows: Sequence[dict[str, Any]], schema: pa.Schema, *, parti
 
 def array_of(values: Sequence[Any], wanted: pa.DataType, column: str) -> pa.Array:
     """Return JSON values as an array of the type `wanted`, or raise `Misfit`."""
-    kinds = _kinds(values)
+    kinds = kinds_of(values)
     if not kinds:
         return pa.nulls(len(values), wanted)
     if is_json(wanted):
@@ -150,12 +150,12 @@ def array_of(values: Sequence[Any], wanted: pa.DataType, column: str) -> pa.Arra
     if kinds == {list} and pa.types.is_list(wanted):
         offsets = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
         items = array_of(list(chain.from_iterable(filter(None, values))), wanted.value_type, column)
-        return pa.ListArray.from_arrays(offsets, items, wanted, mask=_nulls(values))
+        return pa.ListArray.from_arrays(offsets, items, wanted, mask=null_mask(values))
     if kinds == {dict} and pa.types.is_struct(wanted):
         if {} in values or not set().union(*filter(None, values)) <= set(wanted.names):
             raise Misfit.of(column)
         children = [array_of([value and value.get(f.name) for value in values], f.type, column) for f in wanted]
-        return pa.StructArray.from_arrays(children, fields=list(wanted), mask=_nulls(values))
+        return pa.StructArray.from_arrays(children, fields=list(wanted), mask=null_mask(values))
     if kinds <= _HELD.get(wanted, set()):
         try:
             return pa.array(values, wanted)
@@ -175,5 +175,5 @@ _HELD: dict[pa.DataType, set[type]] = {
 }
 
 
-def _nulls(values: Sequence[Any]) -> pa.Array:
+def null_mask(values: Sequence[Any]) -> pa.Array:
     return pa.array([value is None for value in values], pa.bool_())

@@ -1,8 +1,10 @@
 """JSON Lines: one object a line, plain or compressed."""
 
+import base64
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -10,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from corpusdock.base.errors import Misfit
 from corpusdock.formats import json_values
 from corpusdock.formats.base import Block, Damage, Lines, Piece, Reader, Reading, Rows, Sink, Writer, damaged_block
 from corpusdock.formats.codecs import deflate, split_codec
+from corpusdock.formats.json_restore import restore_rows
 from corpusdock.formats.json_text import json_lines
 from corpusdock.formats.lines import Run, line_runs
-from corpusdock.formats.shapes import FLOAT_SAFE, Shape
+from corpusdock.formats.shapes import FLOAT_SAFE, Shape, conform, shape_of_table, unpack_schema
 
 
 class _AnyObject(msgspec.Struct, gc=False):
@@ -59,12 +63,31 @@ def _is_utf8(data: memoryview) -> bool:
 class JsonBlock(Block):
     url: str
     run: Run
+    declared: pa.Schema | None = None
+    """The schema that the rows were written from."""
     _parsed: tuple[list[dict[str, Any]], list[Damage]] | None = field(default=None, repr=False)
 
+    @cached_property
+    def _restored(self) -> Rows | None:
+        """The rows in the declared schema, unless they do not fit it, as when the file has been edited."""
+        if self.declared is None:
+            return None
+        if (table := self._parse_quickly(self.declared, False)) is not None:
+            return Rows(table)
+        objects, damage = self._objects()
+        try:
+            return Rows(restore_rows(objects, self.declared), damage)
+        except Misfit:
+            return None
+
     def shape(self) -> Shape:
+        if self._restored:
+            return shape_of_table(self._restored.table)
         return json_values.shape_of_objects(self._objects()[0])
 
     def decode(self, schema: pa.Schema, *, partial: bool = False) -> Rows:
+        if self._restored:
+            return Rows(conform(self._restored.table, schema, partial=partial), self._restored.damage)
         table = self._parse_quickly(schema, partial)
         if table is not None:
             return Rows(table)
@@ -161,12 +184,17 @@ class JsonlReader(Reader):
     def splittable(self) -> bool:
         return self.codec is None
 
+    def declared_schema(self) -> pa.Schema | None:
+        packed = self.options.get("schema")
+        return unpack_schema(base64.b64decode(packed)) if packed else None
+
     def blocks(self, reading: Reading) -> Iterator[Block]:
+        declared = self.declared_schema()
         for run in line_runs(self.file, self.codec, reading):
             if isinstance(run, Damage):
                 yield damaged_block(run)
             else:
-                yield JsonBlock(run.stored_bytes, len(run.data), self.file.url, run)
+                yield JsonBlock(run.stored_bytes, len(run.data), self.file.url, run, declared)
 
 
 class JsonlWriter(Writer):

@@ -1,11 +1,14 @@
 """The formats, by name and by suffix. A format's module is imported when it is first used."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from corpusdock.base.errors import UsageError
 from corpusdock.base.process import resolve
-from corpusdock.formats.base import Reader, Writer
-from corpusdock.formats.codecs import split_codec
+from corpusdock.formats.suffixes import split_codec
+
+if TYPE_CHECKING:
+    from corpusdock.formats.base import Reader, Writer
 
 
 @dataclass(frozen=True)
@@ -18,26 +21,43 @@ class Format:
     """Whether a suffix such as .gz may follow."""
 
 
+_IMAGES = ".jpg .jpeg .jfif .png .apng .gif .bmp .webp .tif .tiff .avif .ico .jp2 .pbm .pgm .ppm .pnm .tga"
+_AUDIO = ".wav .mp3 .flac .ogg .oga .opus .m4a .aiff .aif .au .caf .w64"
+_MDS = ".mds .mds.zstd .mds.gz .mds.bz2 .mds.br .mds.snappy"
+
 # Where a folder holds as many files of one format as of another, the earlier one here wins.
 FORMATS = {
     found.name: found
     for found in (
         Format("parquet", (".parquet", ".parq", ".pq"), "parquet:ParquetReader", "parquet:ParquetWriter"),
         Format("jsonl", (".jsonl", ".ndjson", ".json"), "jsonl:JsonlReader", "jsonl:JsonlWriter", compressible=True),
+        Format("arrow", (".arrow", ".feather", ".ipc"), "arrow:ArrowReader", "arrow:ArrowWriter"),
+        Format("csv", (".csv", ".tsv"), "csv:CsvReader", compressible=True),
+        Format("webdataset", (".tar",), "webdataset:WebDatasetReader", "webdataset:WebDatasetWriter", True),
+        Format("mds", tuple(_MDS.split()), "mds:MdsReader", "mds:MdsWriter"),
+        Format("tokens", (), None, "tokens:TokensWriter"),
+        Format("image", tuple(_IMAGES.split()), "media:ImageReader"),
+        Format("audio", tuple(_AUDIO.split()), "media:AudioReader"),
+        Format("text", (".txt",), "text:TextReader", compressible=True),
+        Format("zip", (".zip",), "zip:ZipReader"),
     )
 }
+_BY_SUFFIX = {suffix: found for found in FORMATS.values() for suffix in found.suffixes}
 
 
 def format_of(name: str) -> str | None:
     """Return the format that a file's name suggests, in any letter case."""
+    name = name.lower()
+    dot = name.rfind(".")
+    found = _BY_SUFFIX.get(name[dot:]) or _BY_SUFFIX.get(name[name.rfind(".", 0, dot) :])
+    if found:
+        return found.name
     stem, codec = split_codec(name)
-    for found in FORMATS.values():
-        if stem.endswith(found.suffixes) and (found.compressible or not codec):
-            return found.name
-    return None
+    found = _BY_SUFFIX.get(stem[stem.rfind(".") :]) if codec else None
+    return found.name if found and found.compressible else None
 
 
-def reader_for(name: str) -> type[Reader]:
+def reader_for(name: str) -> "type[Reader]":
     reader: type[Reader] = resolve(f"corpusdock.formats.{FORMATS[name].reader}")
     return reader
 
@@ -46,7 +66,7 @@ def output_formats() -> list[str]:
     return [found.name for found in FORMATS.values() if found.writer]
 
 
-def writer_for(name: str) -> type[Writer]:
+def writer_for(name: str) -> "type[Writer]":
     if name not in output_formats():
         raise UsageError(f"{name!r} is not an output format. Choose from {', '.join(output_formats())}.")
     writer: type[Writer] = resolve(f"corpusdock.formats.{FORMATS[name].writer}")

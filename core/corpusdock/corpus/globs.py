@@ -1,0 +1,74 @@
+"""Globs and brace ranges over relative paths."""
+
+import fnmatch
+import re
+from itertools import islice, takewhile
+
+from corpusdock.base.errors import Unsupported, UsageError
+
+MOST_BRACE_MEMBERS = 1_000_000
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_BRACES = re.compile(r"\{[^{}]*(?:,|\.\.)[^{}]*\}")
+_RANGE = re.compile(r"\{-?(\d+)\.\.-?(\d+)")
+
+
+def has_wildcard(text: str) -> bool:
+    return bool(_WILDCARD.search(text))
+
+
+def is_pattern(text: str) -> bool:
+    return has_wildcard(text) or bool(_BRACES.search(text))
+
+
+def expand_braces(text: str) -> list[str]:
+    """Return each spelling of `text` once, in the order written."""
+    if not _BRACES.search(text):
+        return [text]
+    from braceexpand import UnbalancedBracesError, braceexpand
+
+    # The library builds each range whole before it yields anything.
+    if all(len(a + b) < 40 and abs(int(b) - int(a)) < MOST_BRACE_MEMBERS for a, b in _RANGE.findall(text)):
+        try:
+            members = list(islice(braceexpand(text, escape=False), MOST_BRACE_MEMBERS + 1))
+        except (UnbalancedBracesError, RecursionError) as error:
+            raise UsageError(f"The braces in {text} do not pair up.") from error
+        if len(members) <= MOST_BRACE_MEMBERS:
+            return list(dict.fromkeys(members))
+    raise Unsupported(f"{text} names more than {MOST_BRACE_MEMBERS:,} files, which is the limit. Use a glob.")
+
+
+def _marked(parts: list[str]) -> tuple[int, int]:
+    return sum(part.startswith(".") for part in parts), sum(part.startswith("__") for part in parts[:-1])
+
+
+class Glob:
+    """`*`, `?` and `[a-z]` match within a name, and `**` matches any number of folders.
+
+    As in `datasets`, hidden names and `__*` folders match only where the pattern spells their first characters.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        parts = [part for part in pattern.split("/") if part not in ("", ".")] or ["*"]
+        self.parts = [*parts, "*"] if parts[-1] == "**" else parts
+        self.folder = "/".join(takewhile(lambda part: not has_wildcard(part), self.parts[:-1]))
+        """The deepest folder that holds every match."""
+        self.prefix = re.split(r"[*?\[]", "/".join(self.parts))[0]
+        """What every match starts with."""
+        *self._folders, self._name = (re.compile(fnmatch.translate(part)).match for part in self.parts)
+        self._known: dict[str, bool] = {}
+
+    def matches(self, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        if folder not in self._known:
+            self._known[folder] = self._matches_folder(folder.split("/") if folder else [])
+        return self._known[folder] and bool(self._name(name)) and (name[:1] == ".") == (self.parts[-1][0] == ".")
+
+    def _matches_folder(self, names: list[str]) -> bool:
+        # Keeping every depth that can be reached, where a regular expression would backtrack, bounds the time.
+        depths = {0}
+        for part, match in zip(self.parts, self._folders, strict=False):
+            if part == "**" and depths:
+                depths = set(range(min(depths), len(names) + 1))
+            else:
+                depths = {depth + 1 for depth in depths if depth < len(names) and match(names[depth])}
+        return len(names) in depths and _marked([*names, ""]) == _marked([*self.parts[:-1], ""])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import corpusdock as cd
 from corpusdock.formats import thrift
-from corpusdock.formats.parquet import ParquetWriter
+from corpusdock.formats.parquet_writer import ParquetWriter
 from tests.support.corpora import documents, parquet
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from corpusdock.base.errors import UsageError
+from corpusdock.base.errors import Damaged, UsageError
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats.json_text import json_lines
 from corpusdock.formats.shapes import Shape, conform, shape_of_table
@@ -28,6 +28,11 @@ class Damage(Struct, frozen=True):
     position: str
     """Such as "line 12" or "byte 4,096". Empty when the whole file is affected."""
     cause: str
+
+    @classmethod
+    def of(cls, url: str, error: Damaged) -> "Damage":
+        """Describe a file that is unreadable as a whole."""
+        return cls(url, "", str(error).removeprefix(url).strip(" ,."))
 
     def __str__(self) -> str:
         return f"{self.url}{', ' + self.position + ',' if self.position else ''} {self.cause}."
@@ -137,12 +142,24 @@ class Reader(ABC):
         """Whether a `Reading` may start and stop inside the file."""
         return True
 
+    @property
+    def enterable(self) -> bool:
+        """Whether a `Reading` may start inside the file for a look or a sample, even if not at an exact row."""
+        return self.splittable
+
     def declared_schema(self) -> pa.Schema | None:
         """Return the schema that the file states, or None where it has to be inferred from the rows."""
         return None
 
     def row_count(self) -> int | None:
         """Return the number of rows, where metadata gives it."""
+        return None
+
+    def row_groups(self) -> list[tuple[int, int]] | None:
+        """Return the first byte and the row count of each run of rows that can be read alone, where metadata does.
+
+        A `Reading` from one first byte to the next gives exactly that run.
+        """
         return None
 
     @abstractmethod
@@ -212,6 +229,21 @@ class Writer(ABC):
     @abstractmethod
     def write(self, pieces: Iterable[Piece], create: Callable[[str], Sink]) -> dict[str, Any]:
         """Write one shard and return its facts. `create(suffix)` opens each of its files; most have one."""
+
+    def measure(self) -> Callable[[Piece], int]:
+        """Return a function that is given one shard's pieces in turn, and returns its size with all so far."""
+        size_bytes = 0
+
+        def grown(piece: Piece) -> int:
+            nonlocal size_bytes
+            size_bytes += piece.size_bytes
+            return size_bytes
+
+        return grown
+
+    def card_schema(self) -> pa.Schema:
+        """Return the columns that `load_dataset` finds in the shards."""
+        return self.schema
 
     def shard_stem(self, split: str, index: int, count: int) -> str:
         """Return a shard's path in the output, without the suffix."""

@@ -1,18 +1,20 @@
 """Whole-file compression: reading it as a stream, and writing it as independent members."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from corpusdock.base.control import current
-from corpusdock.base.errors import Damaged
+from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import GIB, KIB, MIB
+from corpusdock.formats.pointers import refuse_pointer
 from corpusdock.formats.suffixes import split_codec as split_codec
 from corpusdock.stores import File
 
 LARGEST_WINDOW_BYTES = 2 * GIB
+LARGEST_EXPANSION = 20_000
 _INPUT_BYTES = 512 * KIB
 _OUTPUT_BYTES = 4 * MIB
 
@@ -61,15 +63,23 @@ _DECOMPRESSORS: dict[str, Callable[[], tuple[Any, type[Exception]]]] = {
 }
 
 
-def inflate(file: File, codec: str) -> Iterator[tuple[bytes, int]]:
+def check_expansion(url: str, stored_bytes: int, content_bytes: int) -> None:
+    """Refuse a decompression bomb."""
+    if content_bytes > max(GIB, LARGEST_EXPANSION * stored_bytes):
+        raise Unsupported(f"{url} expands to over {LARGEST_EXPANSION:,} times its size, which is the limit.")
+
+
+def inflate(file: File, codec: str, chunks: Iterable[bytes] | None = None) -> Iterator[tuple[bytes, int]]:
     """Yield the content of every member or frame, each part with the number of stored bytes used to make it.
 
     The libraries' file objects would drop the sound data just before a cut, and hide how much they had read.
     """
     control = current()
     decompressor, error = None, Exception
-    offset = unreported = 0
-    for chunk in file.chunks():
+    offset = unreported = made = 0
+    for chunk in file.chunks() if chunks is None else chunks:
+        if not offset:
+            refuse_pointer(file.url, chunk)
         for start in range(0, len(chunk), _INPUT_BYTES):
             data = chunk[start : start + _INPUT_BYTES]
             unreported += len(data)
@@ -87,6 +97,7 @@ def inflate(file: File, codec: str) -> Iterator[tuple[bytes, int]]:
                 data = b""
                 if decompressor.eof:
                     data, decompressor = decompressor.unused_data, None
+                check_expansion(file.url, offset + min(_INPUT_BYTES, len(chunk) - start), made := made + len(content))
                 if content:
                     used = max(unreported - len(data), 0)
                     yield content, used

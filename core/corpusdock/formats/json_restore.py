@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from corpusdock.base.errors import Misfit
-from corpusdock.formats.json_text import DIGITS, is_json
+from corpusdock.formats.json_quick import is_plain, parse_plain
+from corpusdock.formats.json_text import DIGITS, TEXT, concat, is_json, value_bytes
 from corpusdock.formats.json_values import array_of, kinds_of, loads, null_mask
+from corpusdock.formats.shapes import bare_rows
 
 _FAULTS = (pa.ArrowException, ValueError, TypeError, ArithmeticError)
 
@@ -22,6 +24,11 @@ def restore(text: pa.Array, kind: pa.DataType, column: str = "value") -> pa.Arra
     try:
         if is_json(kind):
             return pa.ExtensionArray.from_storage(kind, text.cast(kind.storage_type))
+        if is_plain(kind) and len(text):
+            lines = value_bytes(concat('{"v":', text.cast(TEXT).fill_null("null"), "}\n"))
+            table = parse_plain(lines, pa.schema([("v", kind)]))
+            if table is not None and table.num_rows == len(text):
+                return table[0].chunk(0) if table[0].num_chunks == 1 else table[0].combine_chunks()
         values = loads(b"[%b]" % b",".join(text.cast(pa.large_binary()).fill_null(b"null").to_pylist()))
         if len(values) != len(text):
             raise ValueError("A text holds several values, or none.")
@@ -41,7 +48,7 @@ def restore_rows(rows: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.Table:
         except (*_FAULTS, Misfit) as error:
             raise Misfit.of(field.name) from error
     if not columns:
-        return pa.table([pa.nulls(len(rows))], ["none"]).select([])
+        return bare_rows(len(rows))
     return pa.Table.from_arrays(columns, schema=schema)
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from corpusdock.base.errors import Misfit
 from corpusdock.formats.json_text import is_json
-from corpusdock.formats.shapes import FLOAT_SAFE, JSON, MOST_KEYS, Shape, join_rows
+from corpusdock.formats.shapes import FLOAT_SAFE, JSON, MOST_KEYS, Shape, bare_rows, join_rows
 
 DEEPEST_COLUMN = 24
 """Anything nested deeper is kept as JSON."""
@@ -134,7 +134,7 @@ def table_of_objects(rows: Sequence[dict[str, Any]], schema: pa.Schema, *, parti
         for name in sorted(set().union(*rows) - set(schema.names)):
             raise Misfit.of(name)
     if not schema.names:
-        return pa.table([pa.nulls(len(rows))], ["none"]).select([])
+        return bare_rows(len(rows))
     columns = [array_of([row.get(field.name) for row in rows], field.type, field.name) for field in schema]
     return pa.Table.from_arrays(columns, schema=schema)
 

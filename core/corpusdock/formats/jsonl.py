@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line, plain or compressed."""
+"""JSON Lines, plain or compressed. Any other JSON is first rewritten as lines."""
 
 import base64
 import json
@@ -8,18 +8,19 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.json
 
-from corpusdock.base.errors import Misfit
-from corpusdock.formats import json_values
+from corpusdock.base.errors import Damaged, Misfit
+from corpusdock.base.units import KIB, MIB
+from corpusdock.formats import json_document, json_quick, json_values
 from corpusdock.formats.base import Block, Damage, Lines, Piece, Reader, Reading, Rows, Sink, Writer, damaged_block
-from corpusdock.formats.codecs import deflate, split_codec
+from corpusdock.formats.codecs import deflate
 from corpusdock.formats.json_restore import restore_rows
 from corpusdock.formats.json_text import json_lines
 from corpusdock.formats.lines import Run, line_runs
-from corpusdock.formats.shapes import FLOAT_SAFE, Shape, conform, shape_of_table, unpack_schema
+from corpusdock.formats.shapes import Shape, conform, shape_of_table, unpack_schema
+from corpusdock.formats.text_file import NOT_UTF8, TextFile, is_utf8
 
 
 class _AnyObject(msgspec.Struct, gc=False):
@@ -28,35 +29,6 @@ class _AnyObject(msgspec.Struct, gc=False):
 
 _decode_lines = msgspec.json.Decoder(dict[str, Any]).decode_lines
 _check_lines = msgspec.json.Decoder(_AnyObject).decode_lines
-_REFUSED = (msgspec.DecodeError, RecursionError, ValueError)
-
-
-def _may_be_altered(array: pa.Array) -> bool:
-    """Return whether pyarrow may have rounded an integer into a float, or filled `{}` with nulls."""
-    kind = array.type
-    if pa.types.is_floating(kind):
-        return bool((pc.max(pc.abs(array)).as_py() or 0) >= FLOAT_SAFE)
-    if pa.types.is_list(kind):
-        return _may_be_altered(array.flatten())
-    if not pa.types.is_struct(kind):
-        return False
-    children = array.flatten()
-    if all(child.null_count > array.null_count for child in children):
-        hollow = array.is_valid()
-        for child in children:
-            hollow = pc.and_(hollow, child.is_null())
-        if pc.any(hollow).as_py():
-            return True
-    return any(map(_may_be_altered, children))
-
-
-def _is_utf8(data: memoryview) -> bool:
-    offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
-    try:
-        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 @dataclass
@@ -97,43 +69,54 @@ class JsonBlock(Block):
     def lines(self) -> tuple[Lines, Sequence[Damage]]:
         data = self.run.data
         try:
-            tidy = len(_check_lines(data)) == self.run.line_count and _is_utf8(data)
-        except _REFUSED:
+            tidy = self._one_a_line(len(_check_lines(data)), blanks=False) and is_utf8(data)
+        except json_quick.REFUSED:
             tidy = False
         if tidy:
             return Lines(data if not data or data[-1] == 10 else b"".join([data, b"\n"]), self.run.line_count), ()
         kept, _, damage = self._line_by_line()
         return Lines(b"\n".join([*kept, b""]), len(kept)), damage
 
-    def _parse_quickly(self, schema: pa.Schema, partial: bool) -> pa.Table | None:
-        """Return what pyarrow makes of the lines, if that is certain to be exact."""
-        if not schema.names or not all(map(_is_plain, schema.types)):
-            return None
+    @cached_property
+    def _braced_lines(self) -> int | None:
+        """How many lines are not blank, provided that each of those starts with { and ends with }."""
         data = self.run.data
-        try:
-            table = pyarrow.json.read_json(
-                pa.BufferReader(pa.py_buffer(data)),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore" if partial else "error"),
-            )
-        except pa.ArrowException:
+        codes = np.frombuffer(data, np.uint8)
+        if not len(codes):
+            return 0
+        feeds = [np.flatnonzero(codes[at : at + MIB] == 10) + at for at in range(0, len(codes), MIB)]
+        ends = np.concatenate([*feeds, np.array([len(codes)] * (data[-1] != 10), np.int64)])
+        starts = np.concatenate([[0], ends[:-1] + 1])
+        ends = ends - (codes[ends - 1] == 13)
+        odd = (codes[starts] != ord("{")) | (codes[ends - 1] != ord("}"))
+        count = len(odd) - int(odd.sum())
+        for start, end in zip(starts[odd].tolist(), ends[odd].tolist(), strict=True):
+            if line := bytes(data[start:end]).strip():
+                if line[:1] + line[-1:] != b"{}":
+                    return None
+                count += 1
+        return count
+
+    def _one_a_line(self, objects: int, *, blanks: bool = True) -> bool:
+        """The parsers also accept two objects on a line, and one object over several.
+
+        No value goes on with { after }, so braced lines each end an object, and the count rules out a second.
+        """
+        return objects == self._braced_lines and (blanks or objects == self.run.line_count)
+
+    def _parse_quickly(self, schema: pa.Schema, partial: bool) -> pa.Table | None:
+        if self._braced_lines is None:
             return None
-        # pyarrow also accepts two objects on a line, and one object over several.
-        if table.num_rows != self.run.line_count and table.num_rows != sum(
-            bool(line.strip()) for line in bytes(data).split(b"\n")
-        ):
-            return None
-        if any(_may_be_altered(chunk) for column in table.columns for chunk in column.chunks):
-            return None
-        return table.replace_schema_metadata(schema.metadata)
+        table = json_quick.parse(self.run.data, schema, partial=partial)
+        return table if table is not None and self._one_a_line(table.num_rows) else None
 
     def _objects(self) -> tuple[list[dict[str, Any]], list[Damage]]:
         if self._parsed is None:
             try:
                 objects = _decode_lines(self.run.data)
-            except _REFUSED:
+            except json_quick.REFUSED:
                 objects = []
-            self._parsed = (objects, []) if len(objects) == self.run.line_count else self._line_by_line()[1:]
+            self._parsed = (objects, []) if self._one_a_line(len(objects)) else self._line_by_line()[1:]
         return self._parsed
 
     def _line_by_line(self) -> tuple[list[bytes], list[dict[str, Any]], list[Damage]]:
@@ -152,20 +135,11 @@ class JsonBlock(Block):
         return kept, objects, damage
 
 
-def _is_plain(kind: pa.DataType) -> bool:
-    """Return whether JSON gives this type by itself. pyarrow would parse text into a date or a decimal."""
-    if pa.types.is_list(kind):
-        return _is_plain(kind.value_type)
-    if pa.types.is_struct(kind):
-        return all(_is_plain(child.type) for child in kind)
-    return kind in (pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), pa.uint64())
-
-
 def _parse_line(line: bytes, *, ends_file: bool) -> tuple[Any, str | None]:
     try:
         value = json_values.loads(line)
     except UnicodeDecodeError:
-        return None, "is not UTF-8 text"
+        return None, NOT_UTF8
     except json.JSONDecodeError as error:
         if ends_file and line.lstrip().startswith(b"{") and not line.rstrip().endswith(b"}"):
             return None, "is truncated: the file ends in the middle of a row"
@@ -176,13 +150,22 @@ def _parse_line(line: bytes, *, ends_file: bool) -> tuple[Any, str | None]:
 
 
 class JsonlReader(Reader):
+    @cached_property
+    def _text(self) -> TextFile:
+        return TextFile(self.file, self.options.get("encoding"), head_bytes=4 * KIB, windows=False)
+
     @property
-    def codec(self) -> str | None:
-        return split_codec(self.file.entry.name)[1]
+    def _is_document(self) -> bool:
+        return bool(self.options.get("field")) or json_document.is_document(self._text)
 
     @property
     def splittable(self) -> bool:
-        return self.codec is None
+        if self._text.codec or not self._text.name.endswith(".json"):
+            return self._text.codec is None
+        try:
+            return not self._is_document
+        except Damaged:
+            return False
 
     def declared_schema(self) -> pa.Schema | None:
         packed = self.options.get("schema")
@@ -190,7 +173,12 @@ class JsonlReader(Reader):
 
     def blocks(self, reading: Reading) -> Iterator[Block]:
         declared = self.declared_schema()
-        for run in line_runs(self.file, self.codec, reading):
+        self._text.expect(reading)
+        if self._is_document:
+            runs = json_document.item_runs(self._text, self.options.get("field"), reading)
+        else:
+            runs = line_runs(self._text, reading)
+        for run in runs:
             if isinstance(run, Damage):
                 yield damaged_block(run)
             else:

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from corpusdock.base.errors import Unsupported
-from corpusdock.base.units import GIB, format_size
+from corpusdock.base.units import GIB, MIB
 from corpusdock.formats.base import Damage, Reading
-from corpusdock.formats.codecs import BrokenStream, inflate
-from corpusdock.stores import File
+from corpusdock.formats.codecs import BrokenStream
+from corpusdock.formats.text_file import Parts, TextFile
 
 LARGEST_ROW_BYTES = GIB
 _BOM = b"\xef\xbb\xbf"
@@ -28,16 +28,30 @@ class Run:
     """Where it starts in the uncompressed text."""
     first_line: int | None
     """Its first line's number, known when the file is read from the start."""
+    noun: str = "line"
 
     def position(self, line: int, offset: int) -> str:
         """Say where a line is in the file, given its index and offset in this run."""
-        return f"byte {self.offset + offset:,}" if self.first_line is None else f"line {self.first_line + line:,}"
+        if self.first_line is None:
+            return f"byte {self.offset + offset:,}"
+        return f"{self.noun} {self.first_line + line:,}"
+
+
+def check_row_size(url: str, size_bytes: int) -> None:
+    if size_bytes > LARGEST_ROW_BYTES:
+        raise Unsupported(f"{url} has a row of over 1 GiB, which is the limit.")
+
+
+def count_lines(data: bytes | memoryview) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    feeds = sum(int(np.count_nonzero(codes[at : at + MIB] == 10)) for at in range(0, len(codes), MIB))
+    return feeds + (len(data) > 0 and data[-1] != 10)
 
 
 class _Text:
     """The part of a file's text that has been read and not yet taken."""
 
-    def __init__(self, url: str, parts: Iterator[tuple[bytes, int]]) -> None:
+    def __init__(self, url: str, parts: Parts) -> None:
         self._url = url
         self._parts = parts
         self._data = memoryview(b"")
@@ -57,10 +71,7 @@ class _Text:
             length, stored_bytes = length + cut, stored_bytes + share
             if end:
                 break
-            if length - size > LARGEST_ROW_BYTES:
-                raise Unsupported(
-                    f"{self._url} has a row of over {format_size(LARGEST_ROW_BYTES)}, which is the limit."
-                )
+            check_row_size(self._url, length - size)
         data = taken[0] if len(taken) == 1 else memoryview(b"".join(taken))
         if self.broken:
             # The last line before a break may be only the start of one.
@@ -68,24 +79,34 @@ class _Text:
         return data, stored_bytes
 
     def _refill(self) -> bool:
+        self._stored_bytes = 0
         try:
-            data, self._stored_bytes = next(self._parts, (b"", 0))
+            for data, stored_bytes in self._parts:
+                self._data, self._stored_bytes = memoryview(data), self._stored_bytes + stored_bytes
+                if data:
+                    return True
         except BrokenStream as error:
             self.broken = error
-            return False
-        self._data = memoryview(data)
-        return bool(data)
+        return False
 
 
-def line_runs(file: File, codec: str | None, reading: Reading) -> Iterator[Run | Damage]:
-    """Yield the lines that start in the range, and last a `Damage` if a compressed stream breaks off.
+def line_runs(file: TextFile, reading: Reading) -> Iterator[Run | Damage]:
+    """Yield the lines that start in the range, and last a `Damage` if the text breaks off.
 
-    Where runs are cut depends on the text alone, never on how it arrived.
+    Where runs are cut depends on the text alone, never on how it arrived. If the text cannot be entered midway, all
+    of it belongs to the range that starts at 0.
     """
-    offset = max(reading.start - 1, 0)
-    stop = None if codec else reading.stop
-    parts = inflate(file, codec) if codec else ((data, len(data)) for data in file.chunks(offset, stop))
-    text = _Text(file.url, parts)
+    file.expect(reading)
+    if file.seekable:
+        yield from cut_runs(file.file.url, file.parts(max(reading.start - 1, 0), reading.stop), reading)
+    elif not reading.start:
+        yield from cut_runs(file.file.url, file.parts(), replace(reading, stop=None))
+
+
+def cut_runs(url: str, parts: Parts, reading: Reading, noun: str = "line") -> Iterator[Run | Damage]:
+    """Cut `parts`, which begin one byte before the range unless it starts at 0."""
+    offset, stop = max(reading.start - 1, 0), reading.stop
+    text = _Text(url, parts)
     line: int | None = 1
     if reading.start:
         offset, line = offset + len(text.take(1)[0]), None
@@ -97,9 +118,9 @@ def line_runs(file: File, codec: str | None, reading: Reading) -> Iterator[Run |
             break
         if not offset and data[:3] == _BOM:
             data, offset = data[3:], 3
-        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (len(data) > 0 and data[-1] != 10)
-        yield Run(data, stored_bytes, count, offset, line)
+        count = count_lines(data)
+        yield Run(data, stored_bytes, count, offset, line, noun)
         offset += len(data)
         line = line and line + count
     if text.broken:
-        yield Damage(file.url, f"byte {text.broken.offset:,}", text.broken.cause)
+        yield Damage(url, f"byte {text.broken.offset:,}", text.broken.cause)

@@ -1,37 +1,28 @@
-"""Parquet."""
+"""Reading Parquet."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpusdock.base.errors import CorpusdockError, Damaged, Unsupported
+from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, MIB
-from corpusdock.formats import parquet_join
-from corpusdock.formats.base import (
-    Block,
-    Damage,
-    Lines,
-    Piece,
-    Reader,
-    Reading,
-    Rows,
-    Sink,
-    TableBlock,
-    Writer,
-    damaged_block,
-)
+from corpusdock.formats import parquet_join, thrift
+from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
+from corpusdock.formats.parquet_ahead import ChunkReader
 from corpusdock.formats.pointers import refuse_pointer
-from corpusdock.formats.shapes import empty_table
+from corpusdock.formats.shapes import unique_names
 from corpusdock.stores.files import RangeReader
 
 _FAULTS = (pa.ArrowException, OSError)
-_TAIL_BYTES = 64 * KIB
+_TAIL_BYTES = 16 * KIB
 _STREAM_BUFFER_BYTES = 64 * KIB
-_PAGE_BYTES = 256 * KIB
+_SHORT_VALUE_BYTES = 64
+_SKIPPED_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -43,6 +34,8 @@ class _Group:
     ranges: list[tuple[int, int]]
     stored_bytes: int
     weight_bytes: int
+    columns: list[str] | None
+    """None for all."""
 
 
 def _start(chunk: Any) -> int:
@@ -69,178 +62,194 @@ class ParquetReader(Reader):
         try:
             return pq.read_metadata(pa.BufferReader(tail))
         except (*_FAULTS, UnicodeDecodeError) as error:
-            raise Damaged(f"{file.url} has a Parquet footer that cannot be read ({_cause(error)}).") from error
+            raise Damaged(f"{file.url} has a Parquet footer that cannot be read ({cause_of(error)}).") from error
 
-    def _open(self, source: RangeReader, buffer_size: int = 0) -> Any:
-        # Spark writes INT96 times to the microsecond, and those past 2262 would wrap if read as nanoseconds.
+    def _open(self, source: RangeReader, int96_unit: str, buffer_size: int = 0) -> Any:
         return pq.ParquetFile(
             pa.PythonFile(source, "r"),
             metadata=self.metadata,
             pre_buffer=False,
             buffer_size=buffer_size,
-            coerce_int96_timestamp_unit="us",
+            coerce_int96_timestamp_unit=int96_unit,
             page_checksum_verification=True,
         )
 
     @cached_property
-    def _schema(self) -> pa.Schema:
+    def _int96_columns(self) -> list[int]:
+        """The INT96 columns that may hold nanoseconds, which Spark's never do."""
+        if any(key.startswith(b"org.apache.spark") for key in self.metadata.metadata or ()):
+            return []
+        return [index for index, column in enumerate(self.metadata.schema) if column.physical_type == "INT96"]
+
+    def _int96_unit(self, index: int) -> str:
+        """Choose microseconds, which reach the year 9999, unless a row group needs nanoseconds and fits in them."""
+        if not self._int96_columns or index >= self.metadata.num_row_groups:
+            return "us"
+        source = self.file.open()
+
+        def times(unit: str) -> Any:
+            table = self._open(source, unit).reader.read_row_group(index, self._int96_columns, use_threads=False)
+            found = (ticks for column in table.columns for chunk in column.chunks for ticks in _ticks(chunk))
+            return np.concatenate([np.zeros(0, np.int64), *found])
+
+        fine = times("ns")
+        return "ns" if (fine % 1000).any() and (fine // 1000 == times("us")).all() else "us"
+
+    def _read_schema(self, int96_unit: Callable[[], str]) -> pa.Schema:
         try:
-            return self._open(self.file.open()).schema_arrow
-        except _FAULTS as error:
-            raise Damaged(f"{self.file.url} has a Parquet schema that cannot be read ({_cause(error)}).") from error
+            return self._open(self.file.open(), int96_unit()).schema_arrow
+        except (*_FAULTS, UnicodeDecodeError) as error:
+            raise Damaged(f"{self.file.url} has a Parquet schema that cannot be read ({cause_of(error)}).") from error
+
+    @cached_property
+    def _stored_names(self) -> list[str]:
+        return list(self._read_schema(lambda: "us").names)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return unique_names(self._stored_names)
 
     def declared_schema(self) -> pa.Schema:
-        return self._schema
+        schema = self._read_schema(lambda: self._int96_unit(0))
+        return pa.schema(list(map(pa.Field.with_name, schema, self._names)), schema.metadata)
 
     def row_count(self) -> int:
         return sum(self.metadata.row_group(index).num_rows for index in range(self.metadata.num_row_groups))
 
-    def _groups(self, reading: Reading, columns: list[str]) -> Iterator[_Group]:
-        stop = self.file.size_bytes if reading.stop is None else reading.stop
-        prefixes = tuple(f"{name}." for name in columns)
+    def _filled_groups(self) -> Iterator[tuple[int, int, int]]:
+        """Yield the index, the first byte and the row count of each row group that has rows."""
         for index in range(self.metadata.num_row_groups):
             group = self.metadata.row_group(index)
-            chunks = [group.column(number) for number in range(group.num_columns)]
-            first = min((_start(chunk) for chunk in chunks), default=0)
-            if group.num_rows and reading.start <= min(max(first, 0), self.file.size_bytes - 1) < stop:
-                wanted = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
-                yield _Group(
-                    index,
-                    group.num_rows,
-                    [(_start(chunk), _start(chunk) + chunk.total_compressed_size) for chunk in wanted],
-                    sum(chunk.total_compressed_size for chunk in chunks),
-                    # Dictionary and run-length encoding hide how large a column becomes.
-                    sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in wanted),
-                )
+            if group.num_rows:
+                first = _start(group.column(0)) if group.num_columns else 0
+                yield index, min(max(first, 0), self.file.size_bytes - 1), group.num_rows
+
+    def row_groups(self) -> list[tuple[int, int]]:
+        return [(first, rows) for _, first, rows in self._filled_groups()]
+
+    def _group(self, index: int, columns: list[str] | None) -> _Group:
+        group = self.metadata.row_group(index)
+        chunks = [group.column(number) for number in range(group.num_columns)]
+        prefixes = ("",) if columns is None else tuple(f"{name}." for name in columns)
+        wanted = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
+        return _Group(
+            index,
+            group.num_rows,
+            [(_start(chunk), _start(chunk) + chunk.total_compressed_size) for chunk in wanted],
+            sum(chunk.total_compressed_size for chunk in chunks),
+            max(sum(map(self._weight, wanted)), 1),
+            columns,
+        )
+
+    def _weight(self, chunk: Any) -> int:
+        """Estimate a column chunk's size once decoded, which dictionary and run-length encoding hide."""
+        size, count = int(chunk.total_uncompressed_size), int(chunk.num_values)
+        if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
+            return max(size, 8 * count)
+        data_bytes = chunk.total_compressed_size - (chunk.data_page_offset - _start(chunk))
+        # Data pages larger than any indices show that the writer gave up on its dictionary.
+        if size - data_bytes <= 4 * _SHORT_VALUE_BYTES or data_bytes > 4 * count + KIB or size * count <= MIB:
+            return max(size, 8 * count)
+        facts = chunk.statistics
+        filled = count - ((facts.null_count or 0) if facts else 0)
+        # Statistics leave long values out, or cut them short.
+        length = max(len(facts.min_raw), len(facts.max_raw)) if facts and facts.has_min_max else _SHORT_VALUE_BYTES
+        if length >= _SHORT_VALUE_BYTES:
+            length = self._mean_entry_bytes(chunk)
+        return max(size, 8 * count, length * filled)
+
+    def _mean_entry_bytes(self, chunk: Any) -> int:
+        try:
+            header = thrift.read_struct(self.file.read(max(_start(chunk), 0), _start(chunk) + 64))
+            page_bytes, entries = header[2][1], header[7][1][1][1]
+            return int(page_bytes // entries)
+        except (ValueError, LookupError, TypeError, ZeroDivisionError):
+            # Reading the chunk reports the damage.
+            return 0
 
     def blocks(self, reading: Reading) -> Iterator[Block]:
-        names = self._schema.names
-        columns = [name for name in names if reading.columns is None or name in reading.columns] or names[:1]
+        names = self._names
+        columns: list[str] | None = None
+        if reading.columns is not None and names == self._stored_names:
+            columns = [name for name in names if name in reading.columns] or names[:1]
         sizes, skip = reading.block_sizes(), reading.skip_rows
-        for group in self._groups(reading, columns):
-            if skip >= group.rows:
-                skip -= group.rows
+        for index, first, rows in self._filled_groups():
+            if first < reading.start or (reading.stop is not None and first >= reading.stop):
                 continue
-            size = next(sizes)
-            if group.weight_bytes <= 2 * size:
-                share = group.stored_bytes * (group.rows - skip) // group.rows
-                yield TableBlock(share, group.weight_bytes, partial(self._whole, group, columns, skip))
+            if skip >= rows:
+                skip -= rows
+                continue
+            group, size = self._group(index, columns), next(sizes)
+            if group.weight_bytes <= 2 * size or rows == 1:
+                share = group.stored_bytes * (rows - skip) // rows
+                yield TableBlock(share, group.weight_bytes, partial(self._whole, group, skip))
             else:
-                yield from self._streamed(group, columns, skip, size, sizes)
+                yield from self._streamed(group, skip, size, sizes)
             skip = 0
 
-    def _whole(self, group: _Group, columns: list[str], skip: int) -> Rows:
+    def _checked(self, table: pa.Table) -> pa.Table:
+        table.validate(full=True)
+        return table if self._names == self._stored_names else table.rename_columns(self._names)
+
+    def _whole(self, group: _Group, skip: int) -> Rows:
         source = self.file.open()
         source.preload(group.ranges)
         try:
-            table = self._open(source).read_row_group(group.index, columns, use_threads=False)
-            return Rows(_checked(table, group.rows).slice(skip))
+            file = self._open(source, self._int96_unit(group.index))
+            table = file.read_row_group(group.index, group.columns, use_threads=False)
+            _check_count(table.num_rows, group)
+            return Rows(self._checked(table).slice(skip))
         except _FAULTS as error:
             return Rows(pa.table({}), [self._damage(group, error)])
 
-    def _streamed(
-        self, group: _Group, columns: list[str], skip: int, size: int, sizes: Iterator[int]
-    ) -> Iterator[Block]:
+    def _streamed(self, group: _Group, skip: int, size: int, sizes: Iterator[int]) -> Iterator[Block]:
         """Read a row group a few pages at a time, since it may be hundreds of megabytes."""
-        source = self.file.open()
-        share = 1.1 * skip / group.rows
-        head = max(_STREAM_BUFFER_BYTES // 4, min(_PAGE_BYTES, 2 * MIB // len(group.ranges)))
-        source.preload((a, min(b, a + head + min(int((b - a) * share), 8 * MIB))) for a, b in group.ranges)
-        step = max(1, group.rows * max(size, MIB * (skip > 0)) // group.weight_bytes)
-        file = self._open(source, _STREAM_BUFFER_BYTES)
-        held: list[pa.RecordBatch] = []
-        seen = weight = 0
+        remote = self.file.store.remote and self.file.content is None
+        source = ChunkReader(self.file, group.ranges) if remote else self.file.open()
+        wanted_bytes = sum(stop - start for start, stop in group.ranges)
+        row_bytes = group.weight_bytes / group.rows
+        seen = 0
+
+        def next_step() -> int:
+            """Return how many rows to decode next, and fetch ahead for those that are likely to follow."""
+            step = max(1, int((_SKIPPED_BYTES if seen < skip else size) / row_bytes))
+            # Whoever has taken a few megabytes is likely to take the rest.
+            likely = max(skip - seen, 0) or 3 * step * (size >= 4 * MIB)
+            if isinstance(source, ChunkReader):
+                source.run_ahead(wanted_bytes * likely // group.rows)
+            return min(step, skip - seen) if seen < skip else step
+
         try:
-            for batch in file.iter_batches(step, [group.index], columns, use_threads=False):
-                seen += batch.num_rows
-                if seen <= skip:
-                    continue
-                held.append(batch.slice(max(batch.num_rows - (seen - skip), 0)))
-                weight += max(held[-1].nbytes, group.weight_bytes * held[-1].num_rows // group.rows + 1)
-                if weight >= 0.9 * size or seen == group.rows:
-                    table = pa.Table.from_batches(held)
-                    table.validate(full=True)
-                    yield TableBlock(group.stored_bytes * table.num_rows // group.rows, weight, partial(Rows, table))
-                    held, weight, size = [], 0, next(sizes)
-            if seen != group.rows:
-                raise pa.ArrowInvalid(f"it holds {seen:,} of its {group.rows:,} rows")
+            file = self._open(source, self._int96_unit(group.index), _STREAM_BUFFER_BYTES)
+            for batch in file.iter_batches(next_step(), [group.index], group.columns, use_threads=False):
+                row_bytes = max(group.weight_bytes / group.rows, batch.nbytes / max(batch.num_rows, 1))
+                if (seen := seen + batch.num_rows) > skip:
+                    table = self._checked(pa.Table.from_batches([batch]).slice(max(skip - seen + batch.num_rows, 0)))
+                    share = group.stored_bytes * table.num_rows // group.rows
+                    yield TableBlock(share, max(table.nbytes, 1), partial(Rows, table))
+                    size = next(sizes)
+                file.reader.set_batch_size(next_step())
+            _check_count(seen, group)
         except _FAULTS as error:
             yield damaged_block(self._damage(group, error))
 
     def _damage(self, group: _Group, error: Exception) -> Damage:
-        return Damage(self.file.url, f"row group {group.index + 1}", f"is damaged ({_cause(error)})")
+        return Damage(self.file.url, f"row group {group.index + 1}", f"is damaged ({cause_of(error)})")
 
 
-def _checked(table: pa.Table, rows: int) -> pa.Table:
-    if table.num_rows != rows:
-        raise pa.ArrowInvalid(f"it holds {table.num_rows:,} of its {rows:,} rows")
-    table.validate(full=True)
-    return table
+def _check_count(rows: int, group: _Group) -> None:
+    if rows != group.rows:
+        raise pa.ArrowInvalid(f"it holds {rows:,} of its {group.rows:,} rows")
 
 
-def _cause(error: Exception) -> str:
+def _ticks(array: pa.Array) -> Iterator[Any]:
+    """Yield the times anywhere inside `array`, as integers."""
+    if pa.types.is_timestamp(array.type):
+        yield array.view(pa.int64()).fill_null(0).to_numpy()
+    elif pa.types.is_nested(array.type):
+        for child in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
+            yield from _ticks(child)
+
+
+def cause_of(error: Exception) -> str:
     return (str(error).strip().splitlines() or ["no reason given"])[0].rstrip(". ")
-
-
-class ParquetWriter(Writer):
-    """Each piece is a row group. Pages are small, so that a preview reads little."""
-
-    compressions = ("zstd", "snappy", "gzip", "brotli", "lz4", "none")
-
-    def __init__(self, schema: pa.Schema, compression: str | None = None) -> None:
-        super().__init__(schema, compression)
-        try:
-            self._file(empty_table(schema))
-        except pa.ArrowException:
-            for field in schema:
-                try:
-                    self._file(empty_table(pa.schema([field])))
-                except pa.ArrowException as error:
-                    raise Unsupported(f"Parquet cannot hold the column {field.name!r} ({field.type}).") from error
-            raise
-
-    def _file(self, table: pa.Table) -> Any:
-        row_bytes = table.nbytes // max(table.num_rows, 1) + 1
-        # A dictionary and statistics only cost time on documents, which rarely repeat and are never range-filtered.
-        long = {
-            name
-            for name, column in zip(table.column_names, table.columns, strict=True)
-            if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-            and column.nbytes > 256 * table.num_rows
-        }
-        short = [path for path in self._leaves if path not in long] if long else True
-        sink = pa.BufferOutputStream()
-        pq.write_table(
-            table,
-            sink,
-            row_group_size=max(table.num_rows, 1),
-            compression=self.codec,
-            compression_level=self.level,
-            use_dictionary=short,
-            write_statistics=short,
-            data_page_version="1.0",
-            data_page_size=_PAGE_BYTES,
-            dictionary_pagesize_limit=_PAGE_BYTES,
-            write_batch_size=max(1, min(4096, _PAGE_BYTES // 4 // row_bytes)),
-            write_page_index=True,
-            write_page_checksum=True,
-        )
-        return sink.getvalue()
-
-    @cached_property
-    def _leaves(self) -> list[str]:
-        sink = pa.BufferOutputStream()
-        pq.write_table(empty_table(self.schema), sink)
-        return [column.path for column in pq.read_metadata(pa.BufferReader(sink.getvalue())).schema]
-
-    def encode(self, rows: pa.Table | Lines, label: str) -> Piece:
-        assert not isinstance(rows, Lines)
-        try:
-            part = parquet_join.take_apart(self._file(rows))
-        except pa.ArrowException as error:
-            raise CorpusdockError(f"Some rows cannot be written as Parquet ({_cause(error)}).") from error
-        return Piece(rows.num_rows, part.size_bytes, part)
-
-    def write(self, pieces: Iterable[Piece], create: Callable[[str], Sink]) -> dict[str, Any]:
-        parquet_join.join((piece.data for piece in pieces), create(".parquet"))
-        return {}

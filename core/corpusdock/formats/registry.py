@@ -29,7 +29,7 @@ _MDS = ".mds .mds.zstd .mds.gz .mds.bz2 .mds.br .mds.snappy"
 FORMATS = {
     found.name: found
     for found in (
-        Format("parquet", (".parquet", ".parq", ".pq"), "parquet:ParquetReader", "parquet:ParquetWriter"),
+        Format("parquet", (".parquet", ".parq", ".pq"), "parquet:ParquetReader", "parquet_writer:ParquetWriter"),
         Format("jsonl", (".jsonl", ".ndjson", ".json"), "jsonl:JsonlReader", "jsonl:JsonlWriter", compressible=True),
         Format("arrow", (".arrow", ".feather", ".ipc"), "arrow:ArrowReader", "arrow:ArrowWriter"),
         Format("csv", (".csv", ".tsv"), "csv:CsvReader", compressible=True),

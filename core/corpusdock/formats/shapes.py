@@ -5,7 +5,10 @@ for a float, and how keys are ordered. `join` is commutative and associative, so
 """
 
 import base64
-from collections.abc import Iterable, Mapping
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -16,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusdock.base.errors import Misfit, Unsupported
-from corpusdock.formats.json_text import is_json, is_list, json_text
+from corpusdock.formats.json_text import DIGITS, is_json, is_list, json_text
 
 JSON = pa.json_()
 FLOAT_SAFE = 2**53
@@ -33,7 +36,9 @@ class Shape:
     fields: Mapping[str, "Shape"] | None = None
     negative: bool = False
     long: bool = False
-    """Holds an integer that a float64 would round."""
+    """Holds an integer that a float64 would round, or a time that nanoseconds cannot reach."""
+    spelt: bool = False
+    """Was read from text that has no types, so that a string can hold it where no other type can."""
     rank: int = 0
     """The latest place that this key has had in its object, which orders the fields."""
     width: int = 0
@@ -99,7 +104,9 @@ def join(a: Shape, b: Shape) -> Shape:
     elif a.type is not None and b.type is not None:
         negative, long = a.negative or b.negative, a.long or b.long
         joined = _join_types(a.type, b.type, negative, long)
-        return Shape(joined, negative=negative, long=long, rank=rank, declared=declared)
+        if (spelt := a.spelt or b.spelt) and is_json(joined):
+            joined = pa.string()
+        return Shape(joined, negative=negative, long=long, spelt=spelt, rank=rank, declared=declared)
     return Shape(JSON, rank=rank)
 
 
@@ -117,12 +124,41 @@ def _join_types(a: pa.DataType, b: pa.DataType, negative: bool, long: bool) -> p
         return pa.large_string()
     if all(t in (pa.binary(), pa.large_binary(), pa.binary_view()) for t in (a, b)):
         return pa.large_binary()
+    if a.id == b.id and (types.is_timestamp(a) or types.is_duration(a)):
+        unit = max(a.unit, b.unit, key=DIGITS.__getitem__)
+        if long and unit == "ns":
+            return JSON
+        if types.is_duration(a):
+            return pa.duration(unit)
+        if (a.tz is None) == (b.tz is None):
+            return pa.timestamp(unit, a.tz if a.tz == b.tz else "UTC")
+    if types.is_decimal(a) and types.is_decimal(b):
+        scale = max(a.scale, b.scale)
+        digits = max(a.precision - a.scale, b.precision - b.scale) + scale
+        if digits <= 76:
+            return (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, scale)
     return JSON
 
 
 def empty_table(schema: pa.Schema) -> pa.Table:
     """`Schema.empty_table` fails where an extension type is nested."""
     return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+
+
+def bare_rows(count: int) -> pa.Table:
+    """Return rows that have no columns."""
+    return pa.table([pa.nulls(count)], ["none"]).select([])
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Tell repeated column names apart as pandas does: a, a.1, a.2."""
+    taken, unique = set(names), dict[str, None]()
+    numbers = defaultdict[str, Iterator[int]](lambda: itertools.count(1))
+    for name in names:
+        if name in unique:
+            taken.add(name := next(free for number in numbers[name] if (free := f"{name}.{number}") not in taken))
+        unique[name] = None
+    return list(unique)
 
 
 def pack_schema(schema: pa.Schema) -> bytes:
@@ -146,7 +182,7 @@ def unpack_shape(packed: Any) -> Shape:
 
 def shape_of_table(table: pa.Table) -> Shape:
     fields = {
-        name: replace(reduce(join, map(_shape_of, column.chunks or [pa.nulls(0, column.type)])), rank=rank)
+        name: replace(reduce(join, map(shape_of_array, column.chunks or [pa.nulls(0, column.type)])), rank=rank)
         for rank, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True))
     }
     # Other metadata, such as pandas' index, describes one file and would be wrong for a shard.
@@ -154,28 +190,31 @@ def shape_of_table(table: pa.Table) -> Shape:
     return Shape(fields=fields, metadata=features)
 
 
-def _shape_of(array: pa.Array) -> Shape:
+def shape_of_array(array: pa.Array) -> Shape:
     kind = array.type
     if pa.types.is_null(kind):
         return Shape()
     if pa.types.is_dictionary(kind):
-        return replace(_shape_of(array.dictionary), declared=kind)
+        return replace(shape_of_array(array.dictionary), declared=kind)
     if is_list(kind):
-        return Shape(item=_shape_of(array.flatten()), declared=kind)
+        return Shape(item=shape_of_array(array.flatten()), declared=kind)
     if pa.types.is_struct(kind):
         children = enumerate(zip(kind, array.flatten(), strict=True))
-        fields = {child.name: replace(_shape_of(values), rank=rank) for rank, (child, values) in children}
+        fields = {child.name: replace(shape_of_array(values), rank=rank) for rank, (child, values) in children}
         return Shape(fields=fields, width=len(fields), declared=kind)
     if pa.types.is_integer(kind) and array.null_count < len(array):
         least, most = (scalar.as_py() for scalar in pc.min_max(array).values())
         return Shape(kind, negative=least < 0, long=max(-least, most) > FLOAT_SAFE, declared=kind)
+    if (pa.types.is_timestamp(kind) or pa.types.is_duration(kind)) and array.null_count < len(array):
+        least, most = (scalar.as_py() for scalar in pc.min_max(array.view(pa.int64())).values())
+        return Shape(kind, long=max(-least, most) * 10 ** (9 - DIGITS[kind.unit]) >= 2**63, declared=kind)
     return Shape(kind, declared=kind)
 
 
 def conform(table: pa.Table, schema: pa.Schema, *, partial: bool = False) -> pa.Table:
     """Return `table` in `schema`, with nulls for the columns it lacks, or raise `Misfit`."""
     if table.schema.equals(schema):
-        return table.replace_schema_metadata(schema.metadata)
+        return table.replace_schema_metadata(schema.metadata) if schema.names else table
     present = set(table.column_names)
     if not partial:
         for name in sorted(present - set(schema.names)):
@@ -188,7 +227,7 @@ def conform(table: pa.Table, schema: pa.Schema, *, partial: bool = False) -> pa.
         else pa.nulls(table.num_rows, wanted.type)
         for wanted in schema
     ]
-    return pa.Table.from_arrays(columns, schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema) if columns else bare_rows(table.num_rows)
 
 
 def _conform(array: pa.Array, wanted: pa.DataType, column: str) -> pa.Array:
@@ -210,7 +249,8 @@ def _conform(array: pa.Array, wanted: pa.DataType, column: str) -> pa.Array:
         have = dict(zip(kind.names, array.flatten(), strict=True))
         children = [_conform(have.get(f.name, pa.nulls(len(array))), f.type, column) for f in wanted]
         return pa.StructArray.from_arrays(children, fields=list(wanted), mask=array.is_null())
-    shape = _shape_of(array)
+    shape = shape_of_array(array)
     if shape.type is not None and _join_types(kind, wanted, shape.negative, shape.long) == wanted:
-        return array.cast(wanted)
+        with suppress(pa.ArrowInvalid):
+            return array.cast(wanted)
     raise Misfit.of(column)

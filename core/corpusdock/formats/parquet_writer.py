@@ -1,0 +1,81 @@
+"""Writing Parquet."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpusdock.base.errors import CorpusdockError, Unsupported
+from corpusdock.base.units import KIB
+from corpusdock.formats import parquet_join
+from corpusdock.formats.base import Lines, Piece, Sink, Writer
+from corpusdock.formats.parquet import cause_of
+from corpusdock.formats.shapes import empty_table
+
+_PAGE_BYTES = 256 * KIB
+
+
+class ParquetWriter(Writer):
+    """Each piece is a row group. Pages are small, so that a preview reads little."""
+
+    compressions = ("zstd", "snappy", "gzip", "brotli", "lz4", "none")
+
+    def __init__(self, schema: pa.Schema, compression: str | None = None) -> None:
+        super().__init__(schema, compression)
+        try:
+            self._file(empty_table(schema))
+        except pa.ArrowException:
+            for field in schema:
+                try:
+                    self._file(empty_table(pa.schema([field])))
+                except pa.ArrowException as error:
+                    raise Unsupported(f"Parquet cannot hold the column {field.name!r} ({field.type}).") from error
+            raise
+
+    def _file(self, table: pa.Table) -> Any:
+        row_bytes = table.nbytes // max(table.num_rows, 1) + 1
+        # A dictionary and statistics only cost time on documents, which rarely repeat and are never range-filtered.
+        long = {
+            name
+            for name, column in zip(table.column_names, table.columns, strict=True)
+            if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+            and column.nbytes > 256 * table.num_rows
+        }
+        short = [path for path in self._leaves if path not in long] if long else True
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            table,
+            sink,
+            row_group_size=max(table.num_rows, 1),
+            compression=self.codec,
+            compression_level=self.level,
+            use_dictionary=short,
+            write_statistics=short,
+            data_page_version="1.0",
+            data_page_size=_PAGE_BYTES,
+            dictionary_pagesize_limit=_PAGE_BYTES,
+            write_batch_size=max(1, min(4096, _PAGE_BYTES // 4 // row_bytes)),
+            write_page_index=True,
+            write_page_checksum=True,
+        )
+        return sink.getvalue()
+
+    @cached_property
+    def _leaves(self) -> list[str]:
+        sink = pa.BufferOutputStream()
+        pq.write_table(empty_table(self.schema), sink)
+        return [column.path for column in pq.read_metadata(pa.BufferReader(sink.getvalue())).schema]
+
+    def encode(self, rows: pa.Table | Lines, label: str) -> Piece:
+        assert not isinstance(rows, Lines)
+        try:
+            part = parquet_join.take_apart(self._file(rows))
+        except pa.ArrowException as error:
+            raise CorpusdockError(f"Some rows cannot be written as Parquet ({cause_of(error)}).") from error
+        return Piece(rows.num_rows, part.size_bytes, part)
+
+    def write(self, pieces: Iterable[Piece], create: Callable[[str], Sink]) -> dict[str, Any]:
+        parquet_join.join((piece.data for piece in pieces), create(".parquet"))
+        return {}

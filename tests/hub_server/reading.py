@@ -43,6 +43,15 @@ def search(request):
     return paged(request, found, min(int(request.option("limit", 1000)), request.server.page_size))
 
 
+@route("GET", r"/api/datasets/(?P<name>[\w.-]+)")
+def single_name(request, name):
+    """The Hub redirects the names that datasets had before they had owners."""
+    for repo in request.storage.repos():
+        if repo.get("formerly") == name:
+            return Reply(status=307, headers={"Location": f"/api/datasets/{repo['id']}?{urlsplit(request.path).query}"})
+    raise HubError(404 if request.logged_in() else 401, "Repository not found", "RepoNotFound")
+
+
 @route("GET", REPO + "/refs")
 def refs(request, repo_id):
     known = request.repo(repo_id)["refs"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from corpusdock.base.errors import Changed
+from corpusdock.base.errors import Changed, NotFound, UsageError
 
 if TYPE_CHECKING:
     from corpusdock.stores.uploads import Uploader
@@ -21,6 +21,8 @@ class Connection(Struct, frozen=True, omit_defaults=True):
     region: str | None = None
     anonymous: bool = False
     requester_pays: bool = False
+    credentials: str | None = None
+    """A short hash that tells which of the environment's credentials were in use. It reveals nothing of them."""
 
 
 class StoreSpec(Struct, frozen=True, omit_defaults=True):
@@ -58,6 +60,7 @@ class Store(ABC):
     """
 
     remote: ClassVar[bool] = True
+    holds_files: ClassVar[bool] = True
 
     def __init__(self, spec: StoreSpec) -> None:
         self.spec = spec
@@ -95,6 +98,40 @@ class Store(ABC):
 
     def changed(self, entry: Entry) -> Changed:
         return Changed(f"{self.url(entry.path)} changed while it was being read. Open it again, or use --restart.")
+
+    def missing(self, path: str) -> NotFound:
+        return NotFound(f"{self.url(path)} does not exist. Check the path.")
+
+
+class Index(Store):
+    """The level above buckets or repos. It can be listed one level at a time, and nothing else."""
+
+    holds_files = False
+
+    @abstractmethod
+    def children(self, folder: str) -> Iterator[list[str]]:
+        """Yield the paths directly inside `folder`, a page at a time."""
+
+    def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
+        if recursive:
+            raise self._no_files(folder)
+        for paths in self.children(folder):
+            yield [Entry(path, kind="folder") for path in paths]
+
+    def stat(self, path: str) -> Entry:
+        raise self._no_files(path)
+
+    def stream(self, entry: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
+        raise self._no_files(entry.path)
+
+    def uploader(self) -> "Uploader":
+        raise self._no_files("")
+
+    def _no_files(self, path: str) -> UsageError:
+        return UsageError(
+            f"{self.url(path)} names no bucket or repo. Give s3://bucket/prefix or hf://datasets/org/name; "
+            "`corpusdock ls` shows what there is."
+        )
 
 
 def join(folder: str, name: str) -> str:

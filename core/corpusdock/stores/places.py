@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
-from corpusdock.base.errors import NotFound, Refused
+from corpusdock.base.errors import Denied, NotFound, Refused, Transient, UsageError
 from corpusdock.base.process import resolve
 from corpusdock.stores import urls
-from corpusdock.stores.base import Entry, Store, StoreSpec, join
+from corpusdock.stores.base import Connection, Entry, Store, StoreSpec, join
 from corpusdock.stores.connections import connection_for
 from corpusdock.stores.files import File
 
 _STORES = {
     "file": "corpusdock.stores.local:LocalStore",
     "s3": "corpusdock.stores.s3:S3Store",
+    "s3-index": "corpusdock.stores.s3:BucketList",
     "hf": "corpusdock.stores.hub:HubStore",
+    "hf-bucket": "corpusdock.stores.hub_bucket:BucketStore",
+    "hf-index": "corpusdock.stores.hub_browse:HubIndex",
 }
 
 
@@ -28,19 +32,64 @@ def connect(spec: StoreSpec) -> Store:
 class Place:
     store: Store
     path: str
+    config: str | None = field(default=None, compare=False)
+    """With `split`, the part of a corpus that a pasted viewer page was showing."""
+    split: str | None = field(default=None, compare=False)
 
     @property
     def url(self) -> str:
         return self.store.url(self.path)
 
     @property
+    def name(self) -> str:
+        """A short label, for a breadcrumb or a tab."""
+        if self.store.remote:
+            return self.url.rpartition("/")[2] or self.url
+        return PurePath(self.path).name or self.path
+
+    @property
+    def parent(self) -> "Place | None":
+        """The place one level up, through the same connection: above a bucket or repo is the list that holds it."""
+        spec = self.store.spec
+        if not self.store.remote:
+            above = PurePath(self.path).parent.as_posix()
+            return None if above == self.path else Place(self.store, above)
+        if self.path:
+            return Place(self.store, self.path.rpartition("/")[0])
+        if not spec.root:
+            return None
+        index = StoreSpec(f"{_service(spec.scheme)}-index", connection=spec.connection)
+        return Place(connect(index), spec.root.rpartition("/")[0])
+
+    def breadcrumbs(self) -> "list[Place]":
+        """Return every place from the top down to this one. Nothing is fetched."""
+        trail = [self]
+        while above := trail[-1].parent:
+            trail.append(above)
+        return trail[::-1]
+
+    def enter(self, entry: Entry) -> "Place":
+        """Return the place of an entry that was listed here."""
+        if self.store.holds_files:
+            return Place(self.store, entry.path)
+        return _place(urls.parse(self.store.url(entry.path)), self.store.spec.connection)
+
+    def pages(self) -> Iterator[list[Entry]]:
+        """List one level, a page at a time. A file lists as itself."""
+        try:
+            yield from self.store.pages(self.path)
+        except NotFound:
+            if not self.store.holds_files:
+                raise
+            yield [self.store.stat(self.path)]
+
+    @property
     def key(self) -> str:
         """Equal for two spellings of one place, and a prefix of the key of everything inside it."""
         spec = self.store.spec
         path = self.path if self.store.remote else os.path.realpath(self.path).replace(os.sep, "/")
-        return f"{spec.scheme}|{spec.connection.endpoint or ''}|{spec.root}|{spec.revision or ''}|{path}/".replace(
-            "|/", "|"
-        )
+        revision = "" if spec.revision in (None, "main") else spec.revision
+        return f"{spec.scheme}|{spec.connection.endpoint or ''}|{spec.root}|{revision}|{path}/".replace("|/", "|")
 
     def child(self, relative: str) -> str:
         """Return the path of something inside this place, refusing a name that would lead out of it."""
@@ -69,18 +118,46 @@ class Place:
         return File(self.store, self.store.stat(self.child(relative)))
 
 
-def locate(url: str | os.PathLike[str], connection: str | None = None) -> Place:
-    """Return the place at `url`, through the saved connection of that name or else the usual settings."""
+def _service(scheme: str) -> str:
+    return scheme.partition("-")[0]
+
+
+def _place(address: urls.Address, connection: Connection) -> Place:
+    store = connect(StoreSpec(address.scheme, address.root, address.revision, connection))
+    return Place(store, address.path, address.config, address.split)
+
+
+def locate(url: str | os.PathLike[str], connection: str | None = None, *, must_exist: bool = False) -> Place:
+    """Return the place at `url`, through the saved connection of that name or else the usual settings.
+
+    `must_exist` is for a place that will be read, never for a destination. With it, `org/name` is a Hub repo where no
+    local path has that name, and the Hub is asked what a single name stands for.
+    """
+    if must_exist and (repo := urls.as_repo(url)):
+        place = _place(repo, connection_for("hf", connection))
+        try:
+            place.store.stat("")
+        except (NotFound, Denied, Transient) as error:
+            raise type(error)(f"{os.path.abspath(url)} does not exist. Read as a Hub dataset: {error}") from error
+        return place
     address = urls.parse(url)
-    spec = StoreSpec(address.scheme, address.root, address.revision, connection_for(address.scheme, connection))
-    return Place(connect(spec), address.path)
+    settings = connection_for(_service(address.scheme), connection)
+    name = address.root or address.path
+    if _service(address.scheme) == "hf" and name.startswith("datasets/") and name.count("/") == 1:
+        from corpusdock.stores.hub_browse import full_name
+
+        if must_exist and (root := full_name(name, settings)):
+            address = replace(address, scheme="hf", root=root, path=address.path if address.root else "")
+        elif address.root:
+            error_type = NotFound if must_exist else UsageError
+            raise error_type(f"hf://{name} names no owner. Write it as hf://datasets/org/name.")
+    return _place(address, settings)
 
 
 def ls(url: str | os.PathLike[str], *, connection: str | None = None) -> Iterator[Entry]:
-    """Yield what is directly inside a folder, as the store sends it. A file lists as itself."""
-    place = locate(url, connection)
-    try:
-        for page in place.store.pages(place.path):
-            yield from page
-    except NotFound:
-        yield place.store.stat(place.path)
+    """Yield what is directly inside a folder, as the store sends it. A file lists as itself.
+
+    `s3://` lists buckets, `hf://datasets/org` an owner's datasets, and `hf://` the user and their organisations.
+    """
+    for page in locate(url, connection, must_exist=True).pages():
+        yield from page

@@ -3,15 +3,59 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
-from corpusdock.base.errors import Denied, NotFound, Transient
+from corpusdock.base.errors import Denied, NotFound
 from corpusdock.base.units import KIB
-from corpusdock.stores.base import Entry, Store, join
-from corpusdock.stores.retry import retrying
+from corpusdock.stores.base import Entry, Index, Store, join
+from corpusdock.stores.retry import WrongAnswer, retrying
 from corpusdock.stores.s3_client import Rejected, client, s3_errors
 
 if TYPE_CHECKING:
     from corpusdock.stores.uploads import Uploader
+
+
+def _parse_keys(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
+    """Take the keys out of a listing before botocore parses it, which it does many times more slowly.
+
+    botocore still reads the rest, reports a body that is not XML, and undoes the URL encoding of the keys.
+    """
+    if response_dict["status_code"] != 200:
+        return
+    try:
+        root = ElementTree.fromstring(response_dict["body"])
+    except ElementTree.ParseError:
+        return
+    namespace = root.tag[: root.tag.find("}") + 1]
+    contents, key, size, etag = (namespace + name for name in ("Contents", "Key", "Size", "ETag"))
+    customized_response_dict["Contents"] = [
+        {"Key": item.findtext(key), "Size": int(item.findtext(size, "0")), "ETag": item.findtext(etag, "")}
+        for item in root.iter(contents)
+    ]
+    root[:] = [child for child in root if child.tag != contents]
+    response_dict["body"] = ElementTree.tostring(root)
+
+
+class BucketList(Index):
+    def url(self, path: str) -> str:
+        return f"s3://{path}"
+
+    def children(self, folder: str) -> Iterator[list[str]]:
+        arguments: dict[str, str] = {}
+
+        def attempt() -> Any:
+            with s3_errors("s3://"):
+                return client(self.spec.connection).list_buckets(**arguments)
+
+        while True:
+            try:
+                answer = retrying(attempt)
+            except Denied as error:
+                raise type(error)(f"{error} A bucket that is not listed may still open as s3://bucket.") from error
+            yield [bucket["Name"] for bucket in answer.get("Buckets", [])]
+            if not answer.get("ContinuationToken"):
+                return
+            arguments["ContinuationToken"] = answer["ContinuationToken"]
 
 
 class S3Store(Store):
@@ -23,7 +67,10 @@ class S3Store(Store):
         if self.spec.connection.requester_pays:
             arguments["RequestPayer"] = "requester"
         with s3_errors(self.url(path)):
-            return getattr(client(self.spec.connection), operation)(Bucket=self.spec.root, **arguments)
+            s3 = client(self.spec.connection)
+            if operation == "list_objects_v2":
+                s3.meta.events.register("before-parse.s3.ListObjectsV2", _parse_keys, unique_id="corpusdock-keys")
+            return getattr(s3, operation)(Bucket=self.spec.root, **arguments)
 
     def call(self, operation: str, path: str, **arguments: Any) -> Any:
         return retrying(lambda: self.attempt(operation, path, **arguments))
@@ -36,7 +83,7 @@ class S3Store(Store):
                 return Entry(path, head["ContentLength"], head["ETag"].strip('"'))
         found = self.call("list_objects_v2", path, Prefix=f"{path}/" if path else "", MaxKeys=1)
         if path and not found.get("Contents"):
-            raise NotFound(f"{self.url(path)} does not exist. Check the path.")
+            raise self.missing(path)
         return Entry(path, kind="folder")
 
     def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
@@ -45,7 +92,7 @@ class S3Store(Store):
             answer = self.call("list_objects_v2", folder, **arguments)
             files, folders = answer.get("Contents", []), answer.get("CommonPrefixes", [])
             if folder and not (files or folders or answer.get("IsTruncated") or "ContinuationToken" in arguments):
-                raise NotFound(f"{self.url(folder)} does not exist. Check the path.")
+                raise self.missing(folder)
             yield [
                 *(Entry(item["Prefix"][:-1], kind="folder") for item in folders),
                 *(
@@ -74,7 +121,7 @@ class S3Store(Store):
                 raise self.changed(entry)
             whole = (start, stop) == (0, entry.size_bytes)
             if not whole and not answer.get("ContentRange", "").startswith(f"bytes {wanted}/"):
-                raise Transient(f"The server ignored a range request for {self.url(entry.path)}.")
+                raise WrongAnswer(f"The server ignored a range request for {self.url(entry.path)}.")
             yield from body.iter_chunks(256 * KIB)
 
     def uploader(self) -> "Uploader":

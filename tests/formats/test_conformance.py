@@ -1,12 +1,20 @@
 """What every format must do. To add one, add a file of `ROWS` to `FILES`."""
 
+import bz2
+import gzip
+import io
+import json
+import lzma
 from itertools import pairwise
 
+import pyarrow as pa
 import pytest
 
 import corpusdock as cd
 from corpusdock.formats.base import Reading
 from corpusdock.formats.slices import open_reader
+from tests.formats.reading import delimited, zipped
+from tests.support.commands import corpusdock
 from tests.support.corpora import documents, jsonl, parquet, values
 
 ROWS = documents(3000)
@@ -15,7 +23,26 @@ FILES = {
     "A.JSONL": lambda: jsonl(ROWS),
     "a.jsonl.gz": lambda: jsonl(ROWS[:10], "gzip") + jsonl(ROWS[10:], "gzip"),
     "a.jsonl.zst": lambda: jsonl(ROWS[:10], "zstd") + jsonl(ROWS[10:], "zstd"),
+    "a.jsonl.bz2": lambda: b"".join(bz2.compress(jsonl(ROWS[n : n + 500]), 1) for n in range(0, 3000, 500)),
+    "a.jsonl.xz": lambda: lzma.compress(jsonl(ROWS), preset=0),
+    "lines.json": lambda: jsonl(ROWS),
+    "array.json": lambda: json.dumps(ROWS).encode(),
+    "pretty.json.gz": lambda: gzip.compress(json.dumps(ROWS, indent=2).encode(), 1),
+    "a.csv": lambda: delimited(ROWS, quoting=1),
+    "a.tsv.zst": lambda: pa.compress(delimited(ROWS, delimiter="\t"), "zstd", asbytes=True),
+    "jsonl.zip": lambda: zipped({"d/2.jsonl": jsonl(ROWS[1400:]), "d/1.jsonl": jsonl(ROWS[:1400])}),
+    "csv.zip": lambda: zipped({"a.csv": delimited(ROWS), "README.txt": b"x", "__MACOSX/._a.csv": b"\0"}),
+    "parquet.zip": lambda: zipped({"a.parquet": parquet(ROWS)}),
+    "stream.arrow": lambda: arrow(pa.ipc.new_stream),
+    "file.arrow": lambda: arrow(pa.ipc.new_file),
 }
+
+
+def arrow(new_writer):
+    sink, table = io.BytesIO(), pa.Table.from_pylist(ROWS)
+    with new_writer(sink, table.schema) as writer:
+        writer.write_table(table, 700)
+    return sink.getvalue()
 
 
 @pytest.fixture(params=FILES)
@@ -50,3 +77,28 @@ def test_a_cut_file_is_named_as_truncated(local, name):
     assert [name in str(damage) and "truncated" in str(damage) for damage in page.damage] == [True]
     with pytest.raises(cd.Damaged, match="truncated"):
         corpus.batches().read_all()
+
+
+def test_a_pointer_says_what_it_is(local, name):
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 2000000\n"
+    with pytest.raises(cd.Damaged, match=r"pointer to a file of 2.0 MB.*git lfs pull"):
+        cd.open(local.put({name: pointer})).rows()
+
+
+def test_reads_plain_text_on_any_store(site):
+    lines = [row["text"] for row in ROWS]
+    corpus = cd.open(site.put({"a.txt": "\n".join(lines).encode()}))
+    assert corpus.rows(2990, 20)["text"].to_pylist() == lines[2990:]
+
+
+@pytest.mark.parametrize("written", ["arrow", "webdataset", "mds"])
+def test_reads_training_formats_on_any_store(site, tmp_path_factory, written):
+    folder = tmp_path_factory.mktemp("written")
+    (folder / "a.jsonl").write_bytes(jsonl(ROWS))
+    corpusdock("shard", folder / "a.jsonl", folder / "out", "--to", written)
+    files = {
+        p.relative_to(folder / "out").as_posix(): p.read_bytes() for p in (folder / "out").rglob("*") if p.is_file()
+    }
+    corpus = cd.open(site.put(files))
+    assert values(corpus.rows(1390, 20, columns=["id"])) == [{"id": n} for n in range(1390, 1410)]
+    assert values(corpus.batches().read_all()) == ROWS

@@ -1,4 +1,5 @@
 import io
+from decimal import Decimal
 
 import duckdb
 import polars
@@ -10,8 +11,13 @@ from hypothesis import strategies as st
 
 import corpusdock as cd
 from corpusdock.formats import thrift
+from corpusdock.formats.base import Reading
+from corpusdock.formats.json_text import json_text
 from corpusdock.formats.parquet_writer import ParquetWriter
+from tests.formats.reading import reader
 from tests.support.corpora import documents, parquet
+
+YEAR_9999 = 253_402_214_400_000_000
 
 
 def test_joined_row_groups_satisfy_three_readers(tmp_path):
@@ -48,7 +54,54 @@ def test_first_rows_of_one_large_row_group_cost_little(s3, s3_relay):
     assert s3_relay.bytes_down < 3_000_000
 
 
-def test_a_pointer_says_what_it_is(local):
-    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 2000000\n"
-    with pytest.raises(cd.Damaged, match=r"pointer to a file of 2.0 MB.*git lfs pull"):
-        cd.open(local.put({"a.parquet": pointer})).rows()
+def test_a_large_remote_row_group_is_fetched_once_in_few_requests(s3, s3_relay):
+    table = pa.Table.from_pylist(documents(30_000, words=150))
+    content = parquet(table, write_batch_size=64)
+    corpus = cd.open(s3.put({"a.parquet": content}))
+    assert pa.concat_tables(page.table for page in corpus.pages()) == table
+    assert s3_relay.bytes_down < 1.05 * len(content)
+    assert s3_relay.requests < 40
+    assert corpus.rows(20_000, 5) == table.slice(20_000, 5)
+
+
+def test_repeated_column_names_are_told_apart(local):
+    corpus = cd.open(local.put({"a.parquet": parquet(pa.table([[1], ["x"], [2.5]], ["a", "a", "a.1"]))}))
+    assert corpus.rows().to_pylist() == [{"a": 1, "a.2": "x", "a.1": 2.5}]
+    assert corpus.rows(columns=["a.2"]).to_pylist() == [{"a.2": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kind", "spelt"),
+    [
+        (
+            pa.array([1], "timestamp[ms]"),
+            pa.array([1], "timestamp[ns]"),
+            pa.timestamp("ns"),
+            "1970-01-01T00:00:00.001000000",
+        ),
+        (pa.array([YEAR_9999], "timestamp[us]"), pa.array([1], "timestamp[ns]"), pa.json_(), "9999-12-31T00:00:00"),
+        (pa.array([Decimal("1.5")]), pa.array([Decimal("100.25")]), pa.decimal128(5, 2), "1.50"),
+    ],
+)
+def test_units_and_scales_join_without_loss(local, first, second, kind, spelt):
+    files = {"1.parquet": parquet(pa.table({"v": first})), "2.parquet": parquet(pa.table({"v": second}))}
+    table = cd.open(local.put(files)).batches().read_all()
+    assert table.schema.types == [kind]
+    assert json_text(table["v"].combine_chunks()).to_pylist() == [f'"{spelt}"', json_text(second)[0].as_py()]
+
+
+@pytest.mark.parametrize("times", [pa.array([YEAR_9999, None], "timestamp[us]"), pa.array([1, None], "timestamp[ns]")])
+def test_int96_keeps_both_far_years_and_nanoseconds(local, times):
+    content = parquet(pa.table({"t": times}), use_deprecated_int96_timestamps=True, store_schema=False)
+    assert cd.open(local.put({"a.parquet": content})).rows()["t"].combine_chunks() == times
+
+
+def test_repeated_long_strings_are_cut_by_their_decoded_size(tmp_path):
+    column = pa.DictionaryArray.from_arrays([0, 1] * 500, ["a" * 100_000, "b" * 100_000])
+    content = parquet(pa.table({"text": column}), store_schema=False)
+    sizes = [
+        block.decode(block.shape().schema()).table.nbytes
+        for block in reader(tmp_path, "a.parquet", content).blocks(Reading())
+    ]
+    assert sum(sizes) > 100_000_000
+    assert max(sizes) < 10_000_000

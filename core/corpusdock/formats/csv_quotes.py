@@ -27,6 +27,8 @@ class Syntax:
     comment: bytes = b""
     doubtful: bool = False
     """Whether the file may be one that never quotes, as much TSV is."""
+    row_separators: int = 0
+    """How many separators a whole row has, where `doubtful`."""
 
     @property
     def csv_options(self) -> dict[str, Any]:
@@ -36,7 +38,8 @@ class Syntax:
 
     def for_tabs(self, head: bytes) -> "Syntax":
         """Return this syntax as the start of a tab-separated file bears it out."""
-        doubtful = replace(self, doubtful=True)
+        counts = (line.count(self.separator) for line in head.splitlines())
+        doubtful = replace(self, doubtful=True, row_separators=next(filter(None, counts), 0))
         if self.quote not in head:
             return doubtful
         quoted = [found for found in self._special.finditer(head) if found["open"] is None]
@@ -87,7 +90,7 @@ class Syntax:
         end = text.find(b"\n", found.end())
         lines = text[text.rfind(b"\n", 0, found.start()) + 1 : end if end >= 0 else None].splitlines()
         counts = {0 if line.startswith(self.separator) else line.count(self.separator) for line in lines if line}
-        return len(counts) == 1 and 0 not in counts
+        return self.row_separators > 0 and counts == {self.row_separators}
 
     def paired_quotes(self, data: bytes, *, inside: bool = False) -> Any:
         """Return the places of the quotes if they open and close cells in turn, else None."""
@@ -129,7 +132,7 @@ class Syntax:
             if self._encloses(found):
                 text = self._unescaped(found["inside"], quoted=True)
                 parts.append(self.quote + text + self.quote)
-            elif found["open"] is not None and not self._is_stray(found, final):
+            elif self._goes_on(found, final):
                 return b"".join(parts[:row_parts]), data[row_start:]
             elif not (self.comment and found["comment"]):
                 if found["inside"] is not None or found["open"] is not None:
@@ -151,8 +154,12 @@ class Syntax:
     def _plain(self) -> re.Pattern[bytes]:
         return self._pattern(rb"[^S\r\n]*")
 
-    def _is_stray(self, unclosed: re.Match[bytes], final: bool) -> bool:
-        return self.doubtful and (final or (len(unclosed["open"]) > MIB and self._spans_rows(unclosed)))
+    def _goes_on(self, found: re.Match[bytes], final: bool) -> bool:
+        """Return whether a cell is unfinished, rather than started by a stray quote."""
+        if found["open"] is None:
+            ends_in_escaped_break = found.end() == len(found.string) and found[0].endswith(b"\n")
+            return ends_in_escaped_break and not final
+        return not self.doubtful or not (final or (len(found["open"]) > MIB and self._spans_rows(found)))
 
     def _unescaped(self, text: bytes, *, quoted: bool) -> bytes:
         if not self.escape or self.escape not in text or not (quoted or self.escapes_anywhere):

@@ -47,6 +47,8 @@ def typed(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
     same = pc.equal(values.cast(pa.string()), cells)
     if kind != pa.float64():
         return values if pc.all(same).as_py() else None
+    if pc.any(pc.equal(cells, "-0")).as_py():
+        return None
     rest = cells.filter(pc.invert(pc.and_(same, pc.less(pc.abs(values), float(FLOAT_SAFE)))))
     rest = rest.filter(pc.invert(pc.match_substring_regex(rest, r"^-?(0|[1-9]\d{0,14})(\.0)?$")))
     unusual = (cell for at in range(0, len(rest), 1024) for cell in rest[at : at + 1024].to_pylist())

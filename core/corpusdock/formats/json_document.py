@@ -112,6 +112,8 @@ def _array_lines(url: str, parts: Parts, *, alone: bool = True) -> Parts:
         lines[places[(marks == ord(",")) & (depths == 1)]] = 10
         if len(closing := places[depths == 0]):
             yield lines[: closing[0]].tobytes() + b"\n", stored_bytes
+            if data[closing[0]] != ord("]"):
+                raise BrokenStream(url, offset, "is not valid JSON: a } closes its array")
             # Reading on also checks a compressed stream to its end.
             for rest, _ in chain([(data[closing[0] + 1 :], 0)], parts):
                 if alone and rest.strip(b" \t\r\n\0\x1a"):

@@ -67,7 +67,8 @@ def parse_plain(data: bytes | memoryview, schema: pa.Schema, *, partial: bool = 
 
 def parse(data: bytes | memoryview, schema: pa.Schema, *, partial: bool = False) -> pa.Table | None:
     """Parse objects, however they are spaced. A JSON column keeps its text, and never becomes Python values."""
-    if all(map(is_plain, schema.types)):
+    # Told to ignore other columns, pyarrow would also ignore new keys inside these.
+    if all(map(is_plain, schema.types)) and not (partial and any(map(_has_keys, schema.types))):
         return parse_plain(data, schema, partial=partial) if schema.names else None
     if not all(map(_is_inferable, schema.types)):
         return None
@@ -84,6 +85,10 @@ def parse(data: bytes | memoryview, schema: pa.Schema, *, partial: bool = False)
             return None
         columns.append(column)
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _has_keys(kind: pa.DataType) -> bool:
+    return _has_keys(kind.value_type) if pa.types.is_list(kind) else bool(pa.types.is_struct(kind))
 
 
 def _is_inferable(kind: pa.DataType) -> bool:

@@ -15,7 +15,7 @@ from corpusdock.formats import parquet_join, thrift
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
 from corpusdock.formats.parquet_ahead import ChunkReader
 from corpusdock.formats.pointers import refuse_pointer
-from corpusdock.formats.shapes import unique_names
+from corpusdock.formats.shapes import empty_table, unique_names
 from corpusdock.stores.files import RangeReader
 
 _FAULTS = (pa.ArrowException, OSError)
@@ -172,6 +172,9 @@ class ParquetReader(Reader):
         columns: list[str] | None = None
         if reading.columns is not None and names == self._stored_names:
             columns = [name for name in names if name in reading.columns] or names[:1]
+        if not reading.start and next(self._filled_groups(), None) is None:
+            # The columns of a file without rows still belong in the schema.
+            yield TableBlock(self.file.size_bytes, 1, partial(Rows, empty_table(self.declared_schema())))
         sizes, skip = reading.block_sizes(), reading.skip_rows
         for index, first, rows in self._filled_groups():
             if first < reading.start or (reading.stop is not None and first >= reading.stop):

@@ -5,19 +5,11 @@ import pyarrow as pa
 import pytest
 
 import corpusdock as cd
+from tests.sharding.helpers import in_files, shard
 from tests.support.corpora import documents, jsonl, parquet, parquet_rows, values
 from tests.support.sites import LocalSite
 
 ROWS = documents(4000)
-
-
-@pytest.fixture
-def source(tmp_path):
-    return LocalSite(tmp_path)
-
-
-def shard(source, destination, **options):
-    return cd.shard(source, destination, start=False, **options).run()
 
 
 def test_keeps_rows_and_splits_on_any_store(source, site):
@@ -31,10 +23,10 @@ def test_keeps_rows_and_splits_on_any_store(source, site):
 
 
 def test_the_bytes_do_not_depend_on_the_workers(source, tmp_path):
-    url, outputs = source.put({"a.jsonl": jsonl(ROWS)}), []
+    url, outputs = source.put(in_files(ROWS, 8)), []
     for workers in (1, 3):
         out = LocalSite(tmp_path)
-        shard(url, out.url, shard_size="15kB", workers=workers)
+        shard(url, out.url, shard_size="10kB", workers=workers)
         outputs.append(out.files())
     assert outputs[0] == outputs[1]
     assert parquet_rows(outputs[0]) == ROWS

@@ -34,5 +34,6 @@ def estimate(
             (f"As {options['to']}", found.output_bytes.as_size()),
             ("Disk at the peak", found.peak_bytes.as_size()),
             ("Free", f"{cd.format_size(found.free_bytes)}, so it {'fits' if found.fits else 'does not fit'}"),
+            ("Recommended", f"{found.recommendation.format}. {found.recommendation.reason}"),
         ]
     )

@@ -22,13 +22,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     format: str
     fingerprint: str
-    """A digest of the source's relative file names, sizes and versions, and of the options."""
+    """A digest of the source's relative file names, their sizes and a sample of their bytes."""
     options: dict[str, Any]
     schema: bytes
     """The Arrow schema, serialised. Empty where JSON lines were passed through unparsed."""
     splits: dict[str, list[Shard]]
-    index_files: list[str]
-    skipped_rows: int = 0
+    """Those that have rows."""
+    index_files: dict[str, str] = {}
+    """The SHA-256 of each further file that the format's readers need."""
+    counts: dict[str, int] = {}
+    """Rows that were "skipped", "filtered", "duplicates" or "null_texts", and tokens of "padding"; none is zero."""
+    shared_values: list[tuple[str, str, int]] = []
+    """Two splits, and how many values of the dedup column are in both."""
 
     def paths(self) -> list[str]:
         """Return every file that the job wrote, apart from the card and this one."""

@@ -1,26 +1,83 @@
 """The options that decide what a shard job writes."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Self
 
+import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
 from corpusdock.base.errors import UsageError
-from corpusdock.base.units import parse_size
+from corpusdock.base.units import format_size, parse_size
+from corpusdock.corpus.tokenizing import TokenizerFile, find_tokenizer
 from corpusdock.formats.base import Writer
 from corpusdock.formats.registry import writer_for
 
 DEFAULT_SHARD_SIZE = "256MB"
+_LONGEST_SEQUENCE = 2**24
+_MOST_HOLDOUTS = 32
+_AMOUNT = re.compile(
+    r"(?P<count>\d[\d_]*|\d{1,3}(?:,\d{3})+)|(?P<number>(?:\d+\.?\d*|\.\d+)(?:e-\d{1,2})?) ?(?P<percent>%)?"
+)
+
+Holdouts = Mapping[str, float | int | str] | Sequence[str] | str
+
+
+class Holdout(Struct, frozen=True, omit_defaults=True):
+    """A new split. It has either a fraction or a number of rows."""
+
+    name: str
+    fraction: float = 0
+    rows: int = 0
+
+    @classmethod
+    def parse(cls, name: str, amount: object) -> Self:
+        if not re.fullmatch(r"\w+", name, re.ASCII) or name.lower() == "all":
+            raise UsageError(f"{name!r} cannot name a split. Use letters, digits and _, as in validation=0.17%.")
+        if found := _AMOUNT.fullmatch(str(amount).strip()):
+            if rows := int(re.sub("[_,]", "", found["count"] or "0")):
+                return cls(name, rows=rows)
+            if 0 < (fraction := float(Decimal(found["number"] or 0) / (100 if found["percent"] else 1))) < 1:
+                return cls(name, fraction=fraction)
+        raise UsageError(
+            f"{amount!r} is not a size for the holdout {name}. Give a share below 100%, such as 0.17% or 0.0017, "
+            "or a number of rows, such as 5000."
+        )
+
+
+def _holdouts(given: Holdouts) -> tuple[Holdout, ...]:
+    if isinstance(given, Mapping):
+        found = [Holdout.parse(name, amount) for name, amount in given.items()]
+    else:
+        pairs = (text.partition("=") for text in ([given] if isinstance(given, str) else given))
+        found = [Holdout.parse(name.strip(), amount) for name, _, amount in pairs]
+    if len({holdout.name.lower() for holdout in found}) < len(found):
+        raise UsageError("Two holdouts have the same name. Give each its own.")
+    if sum(Decimal(str(holdout.fraction)) for holdout in found) >= 1:
+        raise UsageError("The holdouts come to 100% or more, which leaves no rows. Make them smaller.")
+    if len(found) > _MOST_HOLDOUTS:
+        raise UsageError(f"There are more than {_MOST_HOLDOUTS} holdouts, which is the limit.")
+    return tuple(found)
 
 
 class ShardOptions(Struct, frozen=True, kw_only=True):
-    """Equal options on equal input give equal bytes. They are published in the manifest."""
+    """Equal options on equal input give equal bytes."""
 
     to: str
     shard_bytes: int
     compression: str
     columns: tuple[str, ...] | None = None
+    where: str | None = None
+    dedup: str | None = None
+    holdouts: tuple[Holdout, ...] = ()
+    shuffle: bool = False
+    seed: int = 0
+    tokenizer: TokenizerFile | None = None
+    text_column: str | None = None
+    pack: int | None = None
     skip_bad_rows: bool = False
 
     @classmethod
@@ -31,24 +88,76 @@ class ShardOptions(Struct, frozen=True, kw_only=True):
         shard_size: str | int = DEFAULT_SHARD_SIZE,
         compression: str | None = None,
         columns: Sequence[str] | None = None,
+        where: str | None = None,
+        dedup: str | None = None,
+        holdout: Holdouts | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        tokenizer: str | os.PathLike[str] | None = None,
+        text_column: str | None = None,
+        eod_token: str | None = None,
+        pack: int | None = None,
         skip_bad_rows: bool = False,
         **unknown: Any,
     ) -> Self:
-        """Check the options as users give them, and spell them one way."""
+        """Check the options as users give them, and spell them one way. A tokenizer on the Hub is fetched."""
         for name in unknown:
             raise UsageError(f"{name!r} is not an option of shard.")
         if isinstance(columns, str):
             columns = columns.split(",")
         if columns is not None and not columns:
             raise UsageError("Choose at least one column.")
-        codec, level = writer_for(to.lower()).parse_compression(compression)
+        to, shard_bytes = to.lower(), parse_size(shard_size)
+        writer = writer_for(to)
+        codec, level = writer.parse_compression(compression)
+        if writer.largest_shard_bytes and shard_bytes > writer.largest_shard_bytes:
+            largest = format_size(writer.largest_shard_bytes)
+            raise UsageError(f"A shard of {to} cannot be larger than {largest}. Choose a smaller --shard-size.")
+        if not isinstance(seed, int):
+            raise UsageError(f"The seed {seed!r} is not a whole number.")
+        if pack is not None and not (isinstance(pack, int) and 1 < pack <= _LONGEST_SEQUENCE):
+            raise UsageError(f"--pack takes a number of tokens from 2 to {_LONGEST_SEQUENCE:,}.")
+        needing = {
+            "--to tokens": to == "tokens",
+            "--pack": pack,
+            "--text-column": text_column,
+            "--eod-token": eod_token,
+        }
+        for name, given in needing.items():
+            if given and not tokenizer:
+                raise UsageError(f"{name} needs a tokenizer. Add --tokenizer with a Hub name or a tokenizer.json.")
         return cls(
-            to=to.lower(),
-            shard_bytes=parse_size(shard_size),
+            to=to,
+            shard_bytes=shard_bytes,
             compression=codec if level is None else f"{codec}:{level}",
             columns=None if columns is None else tuple(dict.fromkeys(columns)),
-            skip_bad_rows=skip_bad_rows,
+            where=(where or "").strip() or None,
+            dedup=dedup,
+            holdouts=_holdouts(holdout or ()),
+            shuffle=bool(shuffle),
+            seed=seed % 2**64,
+            tokenizer=find_tokenizer(tokenizer, eod_token) if tokenizer else None,
+            text_column=(text_column or "text") if tokenizer else None,
+            pack=pack,
+            skip_bad_rows=bool(skip_bad_rows),
         )
+
+    @property
+    def only_ids(self) -> bool:
+        """Whether the output has no column but the token ids."""
+        return self.to == "tokens" or self.pack is not None
+
+    @property
+    def picks_rows(self) -> bool:
+        """Whether rows are left out, moved or set aside."""
+        return bool(self.holdouts or self.shuffle or self.where or self.dedup is not None)
+
+    def published(self) -> dict[str, Any]:
+        """Return the options for the manifest and the job's identity, where a tokenizer is known by its hash alone."""
+        options: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        if self.tokenizer:
+            del options["tokenizer"]["path"]
+        return options
 
     def writer(self, schema: pa.Schema) -> Writer:
         return writer_for(self.to)(schema, self.compression)

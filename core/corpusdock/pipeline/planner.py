@@ -1,43 +1,73 @@
-"""Dividing a split into runs of slices, one for each task. The number of workers plays no part."""
+"""Dividing a corpus into portions, and portions among tasks. The number of workers plays no part."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from corpusdock.base.units import KIB, MIB
+from msgspec import Struct
+
+from corpusdock.base.units import MIB
 from corpusdock.formats.slices import DataFile, Slice, open_reader
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.trial import SplitTrial
 from corpusdock.stores import Store
 
-SHARDS_PER_TASK = 12
-"""Each task ends with one short shard, so this keeps the short ones rare."""
-LARGEST_PIECE_BYTES = 8 * MIB
+SHARDS_PER_TASK = 16
+"""Each task ends with one short shard. They stay under one in five even if the sample is wrong threefold."""
+SLICE_BYTES = 256 * MIB
+"""No option affects it, so a row has the same id, and so the same holdout, in every format and shard size."""
+_MOST_PORTIONS_FOR_SPEED = 256
 
 
-def piece_bytes(options: ShardOptions, trial: SplitTrial) -> int:
-    """Return how much decoded data to encode at a time, so that about eight pieces or more make a shard."""
-    expansion = max(trial.expanded_bytes.value / max(trial.output_bytes.value, 1), 1)
-    return int(max(min(options.shard_bytes * expansion / 8, LARGEST_PIECE_BYTES), KIB))
+class Portion(Struct, frozen=True):
+    """A run of one split's slices."""
+
+    index: int
+    split: str
+    slices: list[Slice]
+    first_slice: int
+    """How many slices of the split come before it."""
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(part.size_bytes for part in self.slices)
 
 
-def divide(store: Store, files: Sequence[DataFile], options: ShardOptions, trial: SplitTrial) -> list[list[Slice]]:
-    task_count = max(trial.output_bytes.value // (SHARDS_PER_TASK * options.shard_bytes), 1)
-    target = -(-trial.stored_bytes // task_count)
-    runs: list[list[Slice]] = [[]]
-    room = target
+def runs(weights: Sequence[float], count: int) -> list[range]:
+    """Cut indexes into at most `count` runs of about equal weight, none much lighter than the rest."""
+    share, found = sum(weights) / max(count, 1), []
+    start, held = 0, 0.0
+    for index, weight in enumerate(weights):
+        if (held := held + weight) >= 0.9 * share and len(found) < count - 1 and share:
+            found.append(range(start, index + 1))
+            start, held = index + 1, 0
+    if found and held < share / 2:
+        start = found.pop().start
+    return [*found, range(start, len(weights))]
+
+
+def task_runs(output_bytes: Sequence[float], options: ShardOptions) -> list[range]:
+    """Share inputs, in order, among the tasks that write their shards."""
+    return runs(output_bytes, int(sum(output_bytes) // (SHARDS_PER_TASK * options.shard_bytes)))
+
+
+def _slices(store: Store, files: Sequence[DataFile]) -> Iterator[Slice]:
     for file in files:
-        start, size = 0, file.entry.size_bytes
-        splittable = open_reader(store, file).splittable
-        while splittable and size - start > room * 1.25 + 1 and room > 0:
-            runs[-1].append(Slice(file, start, start + room))
-            runs.append([])
-            start, room = start + room, target
-        runs[-1].append(Slice(file, start))
-        if (room := room - (size - start)) <= target // 10:
-            runs.append([])
-            room = target
-    last = runs.pop()
-    if runs and sum(part.size_bytes for part in last) < target / 2:
-        runs[-1] += last
-    else:
-        runs.append(last)
-    return runs
+        size = file.entry.size_bytes
+        cuts = range(SLICE_BYTES, size - SLICE_BYTES // 2, SLICE_BYTES)
+        starts = [0, *cuts] if cuts and open_reader(store, file).splittable else [0]
+        stops: list[int | None] = [*starts[1:], None]
+        yield from (Slice(file, start, stop) for start, stop in zip(starts, stops, strict=True))
+
+
+def divide(
+    store: Store, files: Mapping[str, Sequence[DataFile]], options: ShardOptions, trials: Mapping[str, SplitTrial]
+) -> list[Portion]:
+    portions: list[Portion] = []
+    for split, found in files.items():
+        slices, trial = list(_slices(store, found)), trials[split]
+        count = max(
+            trial.output_bytes.value // (SHARDS_PER_TASK * options.shard_bytes),
+            min(trial.carried_bytes.value // (SLICE_BYTES // 2), _MOST_PORTIONS_FOR_SPEED),
+        )
+        for run in runs([part.size_bytes for part in slices], count):
+            portions.append(Portion(len(portions), split, slices[run.start : run.stop], run.start))
+    return portions

@@ -1,114 +1,133 @@
-"""From a task's slices to encoded pieces, in parallel and repeatably.
+"""From a task's rows to encoded pieces, in parallel and repeatably.
 
-Blocks are gathered into groups by their size alone, and a group always encodes to the same pieces. So a position in
-the output is a group's first block and a count of its pieces, and a resume needs nothing else.
+Rows are gathered into groups by their size alone, and a group always encodes to the same pieces. So a position in the
+output is a group's first block and a count of its pieces, and a resume needs nothing else.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import dropwhile
+from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec.structs import replace
 
-from corpusdock.base.errors import Damaged
-from corpusdock.base.threads import ordered_map, prefetch
-from corpusdock.formats.base import Block, Damage, Lines, Piece, Reading, Writer
-from corpusdock.formats.slices import Slice, read_slices
-from corpusdock.pipeline.options import ShardOptions
-from corpusdock.stores import Store
+from corpusdock.base.threads import ordered_map
+from corpusdock.corpus.tokenizing import INPUT_IDS, Packer
+from corpusdock.formats.base import Lines, Piece
+from corpusdock.jobs.tasks import TaskContext
+from corpusdock.pipeline.recipe import Batch, Recipe, as_table, joined, row_count, weight
+from corpusdock.sharding.orders import Order, Position, Tally
+from corpusdock.sharding.reading import Read, read_inputs
+from corpusdock.sharding.spill import Segment
 
 _LARGEST_SHARE_OF_A_SHARD = 0.3
 
 
-class Position(Struct, frozen=True, array_like=True):
-    slice: int = 0
-    block: int = 0
-    pieces: int = 0
-    stored_bytes: int = 0
-    """How much input comes before the block, for progress."""
-
-
-@dataclass(frozen=True)
-class Group:
+@dataclass
+class _Group:
     start: Position
-    blocks: list[Block]
+    parts: list[Batch] = field(default_factory=list)
+    held: list[Segment] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    weight_bytes: int = 0
 
 
 @dataclass(frozen=True)
-class Encoded:
-    """One step of a task's output. A group with no sound rows gives one step without a piece."""
+class Step:
+    """One step of a task's output. A group with no rows for the task's own split gives one step without a piece."""
 
     position: Position
     piece: Piece | None
     arrow_bytes: int
-    damage: Sequence[Damage]
+    held: Sequence[Segment] = ()
+    """Rows for the holdouts."""
+    tally: Tally = field(default_factory=Tally)
 
 
-@dataclass(frozen=True)
-class Encoder:
-    options: ShardOptions
-    writer: Writer
-    passes_lines: bool
-    label: str
-
-    def encode(self, group: Group) -> list[Encoded]:
-        rows, damage = self._rows(group.blocks)
-        if damage and not self.options.skip_bad_rows:
-            raise Damaged(f"{damage[0]} Mend it, or use --skip-bad-rows.")
-        start = group.start
-        pieces = list(self._pieces(rows, f"{self.label}-{start.slice:06d}-{start.block:07d}-0")) or [(None, 0)]
-        return [
-            Encoded(Position(start.slice, start.block, index, start.stored_bytes), *piece, () if index else damage)
-            for index, piece in enumerate(pieces)
-        ]
-
-    def _rows(self, blocks: list[Block]) -> tuple[pa.Table | Lines, list[Damage]]:
-        if self.passes_lines:
-            found = [block.lines() for block in blocks]
-            lines = [part for part, _ in found]
-            data = lines[0].data if len(lines) == 1 else b"".join(part.data for part in lines)
-            return Lines(data, sum(part.count for part in lines)), [item for _, damage in found for item in damage]
-        decoded = [block.decode(self.writer.schema, partial=self.options.columns is not None) for block in blocks]
-        table = pa.concat_tables([rows.table for rows in decoded]).combine_chunks()
-        return table, [item for rows in decoded for item in rows.damage]
-
-    def _pieces(self, rows: pa.Table | Lines, label: str) -> Iterator[tuple[Piece | None, int]]:
-        """Halve the rows until each piece is a small part of a shard, or a single row."""
-        count = rows.count if isinstance(rows, Lines) else rows.num_rows
-        if not count:
-            return
-        piece = self.writer.encode(rows, label)
-        if count == 1 or piece.size_bytes <= self.options.shard_bytes * _LARGEST_SHARE_OF_A_SHARD:
-            yield piece, 0 if isinstance(rows, Lines) else rows.nbytes
-            return
-        del piece
-        halves = rows.halves() if isinstance(rows, Lines) else (rows.slice(0, count // 2), rows.slice(count // 2))
-        for index, half in enumerate(halves):
-            yield from self._pieces(half, f"{label}{index}")
-
-
-def _groups(blocks: Iterable[tuple[int, int, Block]], start: Position, piece_bytes: int) -> Iterator[Group]:
-    group: Group | None = None
-    weight, stored_bytes = 0, start.stored_bytes
-    for slice_index, block_index, block in blocks:
-        group = group or Group(Position(start.slice + slice_index, block_index, 0, stored_bytes), [])
-        group.blocks.append(block)
-        weight += block.weight_bytes
-        stored_bytes += block.stored_bytes
-        if weight >= piece_bytes * 0.6:
-            yield group
-            group, weight = None, 0
-    if group:
-        yield group
-
-
-def encode_slices(
-    store: Store, slices: Sequence[Slice], encoder: Encoder, start: Position, piece_bytes: int, threads: int
-) -> Iterator[Encoded]:
-    reading = Reading(columns=encoder.options.columns, first_block_bytes=piece_bytes, block_bytes=piece_bytes)
-    blocks = dropwhile(lambda found: found[:2] < (0, start.block), read_slices(store, slices[start.slice :], reading))
+def encode_inputs(order: Order, recipe: Recipe, start: Position, context: TaskContext) -> Iterator[Step]:
+    inputs = order.inputs()
+    reads = read_inputs(order, recipe, inputs, start)
+    options, prepare = order.options, partial(_prepare, order, recipe)
+    busy = options.tokenizer or options.picks_rows
+    units = ordered_map(prepare, reads, order.threads) if busy else map(prepare, reads)
+    groups = _groups(units, order, recipe, start, len(inputs), context)
     skip = start.pieces
-    for steps in ordered_map(encoder.encode, prefetch(_groups(blocks, start, piece_bytes)), threads, threads + 1):
+    for steps in ordered_map(partial(_encode, order, recipe), groups, order.threads):
         yield from steps[skip:]
         skip = 0
+
+
+def _prepare(order: Order, recipe: Recipe, read: Read) -> _Group:
+    """Choose the task's own rows and tokenise them, and set the holdouts' rows aside."""
+    unit, splits = _Group(read.start), read.by_split(order)
+    rows = read.pick(splits.pop(order.split))
+    if read.source and read.source.portion.split != order.split:
+        # A holdout that is read from the source again has to weigh the same as one that was spilled.
+        rows = Segment.of("", as_table(rows)).table()
+    elif read.source:
+        unit.tally.add(read.tally)
+        for name, indexes in splits.items():
+            if indexes is not None and len(indexes):
+                segment = Segment.of(f"{name}-{read.source.portion.index}", as_table(read.pick(indexes)))
+                unit.held += [segment] if order.buckets else []
+                unit.weight_bytes += len(segment.data)
+    if row_count(rows):
+        if order.options.text_column and not isinstance(rows, Lines):
+            unit.tally.counts["null_texts"] = rows[order.options.text_column].null_count
+        unit.parts.append(recipe.finish(rows))
+        unit.weight_bytes += weight(unit.parts[0])
+    return unit
+
+
+def _groups(
+    units: Iterable[_Group], order: Order, recipe: Recipe, start: Position, inputs: int, context: TaskContext
+) -> Iterator[_Group]:
+    options, number = order.options, start.group
+    packer = Packer(options.pack, recipe.tokenizer.type, start.tokens) if options.pack and recipe.tokenizer else None
+
+    def begin(position: Position) -> _Group:
+        return _Group(replace(position, group=number, tokens=packer.rest if packer else b""))
+
+    group = None
+    for unit in units:
+        context.check()
+        context.progress(unit.start.done_bytes)
+        group = group or begin(unit.start)
+        for part in unit.parts:
+            group.parts.append(pa.table({INPUT_IDS: packer.add(as_table(part)[INPUT_IDS])}) if packer else part)
+        group.held += unit.held
+        group.tally.add(unit.tally)
+        group.weight_bytes += unit.weight_bytes
+        if group.weight_bytes >= order.piece_bytes * 0.6:
+            yield group
+            group, number = None, number + 1
+    group = group or begin(Position(inputs))
+    if packer and options.tokenizer and options.tokenizer.end_id is not None:
+        last, group.tally.counts["padding"] = packer.finish(options.tokenizer.end_id)
+        group.parts.append(pa.table({INPUT_IDS: last}))
+    yield group
+
+
+def _encode(order: Order, recipe: Recipe, group: _Group) -> list[Step]:
+    largest_bytes = order.options.shard_bytes * _LARGEST_SHARE_OF_A_SHARD
+
+    def pieces(rows: Batch, label: str, weight_bytes: float) -> Iterator[tuple[Piece | None, int]]:
+        """Halve the rows until each piece is a small part of a shard, or a single row."""
+        count = row_count(rows)
+        if count == 1 or weight_bytes <= 2 * order.piece_bytes:
+            piece = recipe.writer.encode(rows, label)
+            if count == 1 or piece.size_bytes <= largest_bytes:
+                yield piece, 0 if isinstance(rows, Lines) else rows.nbytes
+                return
+            del piece
+        halves = rows.halves() if isinstance(rows, Lines) else (rows.slice(0, count // 2), rows.slice(count // 2))
+        for index, half in enumerate(halves):
+            yield from pieces(half, f"{label}{index}", weight_bytes / 2)
+
+    found: list[tuple[Piece | None, int]] = [(None, 0)]
+    if any(map(row_count, group.parts)):
+        rows = joined(group.parts)
+        group.parts.clear()
+        found = list(pieces(rows, f"{order.label}-{group.start.group:07d}-0", weight(rows)))
+    later = [Step(replace(group.start, pieces=index), *found[index]) for index in range(1, len(found))]
+    return [Step(group.start, *found[0], group.held, group.tally), *later]

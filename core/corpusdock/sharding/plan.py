@@ -1,28 +1,31 @@
 """What a shard job will do, decided before its first byte."""
 
-import msgspec
+import hashlib
+import shutil
+from collections.abc import Iterable
+
 from msgspec import Struct
 
+from corpusdock.base import home
 from corpusdock.base.errors import Refused
+from corpusdock.base.threads import cores, ordered_map
+from corpusdock.base.units import MIB, format_size
 from corpusdock.corpus.corpus import Corpus
-from corpusdock.corpus.layout import is_data
-from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, read_manifest
+from corpusdock.corpus.matching import root_of
 from corpusdock.formats.shapes import pack_schema
-from corpusdock.formats.slices import Slice
+from corpusdock.jobs.status import Settings
 from corpusdock.jobs.submit import digest
 from corpusdock.pipeline.options import ShardOptions
-from corpusdock.pipeline.planner import divide, piece_bytes
-from corpusdock.pipeline.trial import try_on_sample
-from corpusdock.stores import File, Place, StoreSpec
-from corpusdock.transfer.ends import End, refuse_overlap
+from corpusdock.pipeline.planner import Portion, divide
+from corpusdock.pipeline.scratch import scratch_need
+from corpusdock.pipeline.trial import SplitTrial, Trial, holdout_source, try_on_sample
+from corpusdock.sharding.destination import check_apart, check_destination, shard_patterns
+from corpusdock.stores import Entry, File, Place, StoreSpec
+from corpusdock.stores.local_upload import nearest_existing
+from corpusdock.transfer.ends import End
 
-
-class Portion(Struct, frozen=True):
-    """The input of one task."""
-
-    split: str
-    slices: list[Slice]
-    piece_bytes: int
+_FINGERPRINTED_FILES = 16
+_FINGERPRINTED_BYTES = MIB // 2
 
 
 class ShardPlan(Struct, frozen=True, kw_only=True):
@@ -32,74 +35,104 @@ class ShardPlan(Struct, frozen=True, kw_only=True):
     options: ShardOptions
     fingerprint: str
     schema: bytes
-    """Inferred from a sample, so the job may have to widen it."""
+    """The columns to read. They are inferred from a sample, so the job may have to widen them."""
     passes_lines: bool
     portions: list[Portion]
+    splits: dict[str, SplitTrial]
+    drawn_from: str | None
+    """The split that holdouts come from."""
+    overhead_bytes: int
     config: str
     split: str | None
     unassigned: list[str]
-    replaces: list[str]
-    """The files of an earlier output, by their paths from the destination."""
+    overwrite: bool
     public: bool
 
+    @property
+    def output_splits(self) -> list[str]:
+        return [*self.splits, *(holdout.name for holdout in self.options.holdouts)]
 
-def fingerprint(corpus: Corpus, options: ShardOptions) -> str:
-    files = {
-        split: [(corpus.place.relative(file.entry), file.entry.size_bytes, file.entry.version) for file in found]
-        for split, found in corpus.files().items()
+    def origin(self, split: str) -> str:
+        """Return the source's split that a split of the output has its rows from."""
+        return split if split in self.splits else self.drawn_from or split
+
+    def entries(self) -> dict[str, Entry]:
+        return {part.file.entry.path: part.file.entry for portion in self.portions for part in portion.slices}
+
+
+def entries_of(corpus: Corpus) -> list[Entry]:
+    return [file.entry for split in corpus.files().values() for file in split]
+
+
+def fingerprint(corpus: Corpus) -> str:
+    """Digest the source's relative names, sizes, and both ends of some files.
+
+    Times and the store's own versions are left out, so that every copy of a corpus gives the same manifest.
+    """
+    root, entries = root_of(corpus.place), entries_of(corpus)
+    names = {
+        split: [(root.relative(f.entry), f.entry.size_bytes) for f in found] for split, found in corpus.files().items()
     }
-    return digest([files, msgspec.to_builtins(options)])
+    chosen = entries[:: -(-len(entries) // _FINGERPRINTED_FILES)]
+    share = _FINGERPRINTED_BYTES // len(chosen) // 2
+
+    def ends(entry: Entry) -> str:
+        file = File(corpus.place.store, entry)
+        return hashlib.sha256(file.read(0, share) + file.read(max(share, entry.size_bytes - share))).hexdigest()
+
+    return digest([names, list(ordered_map(ends, chosen, _FINGERPRINTED_FILES))])
 
 
-def check_destination(destination: Place, *, overwrite: bool) -> list[str]:
-    """Refuse a destination that holds anything to lose. Return the files of our own that may be replaced."""
-    there = destination.contents()
-    if INCOMPLETE in there:
-        raise Refused(f"Another job has not finished writing {destination.url}. Resume or cancel it first.")
-    ours = read_manifest(File(destination.store, there[MANIFEST])).paths() if MANIFEST in there else []
-    own = set(ours)
-    for name in there:
-        if is_data(name) and name not in own:
-            raise Refused(
-                f"{destination.url} already holds data that Corpusdock did not write, such as {name}. "
-                "Choose an empty folder."
-            )
-    ours = [name for name in ours if name in there]
-    if ours and not overwrite:
-        raise Refused(f"{destination.url} already holds a sharded corpus. Use --overwrite to replace it.")
-    return ours
+def _refuse_unless_it_fits(trial: Trial, options: ShardOptions, destination: Place, settings: Settings) -> None:
+    remote, limit = destination.store.remote, settings.scratch_limit_bytes
+    need = scratch_need(options, trial.splits, remote=remote, workers=settings.workers or cores(), limit_bytes=limit)
+    if limit is not None and need.size_bytes.value > limit:
+        advice = "Raise the limit, or choose a smaller --shard-size."
+        if options.shuffle or options.dedup is not None:
+            advice = "A shuffle spills every row, and dedup 40 bytes for each. Raise the limit, or do without."
+        raise Refused(
+            f"The job needs {need.size_bytes.as_size()} of scratch space, and --scratch-limit is {format_size(limit)}. "
+            + advice
+        )
+    _refuse_full(str(settings.scratch or home.scratch_dir()), [need.size_bytes.low], "Free some, or use --scratch.")
+    if not remote:
+        output = (split.output_bytes.low for split in trial.splits.values())
+        _refuse_full(destination.path, output, "Free some, or choose another destination.")
+
+
+def _refuse_full(folder: str, sizes: Iterable[int], advice: str) -> None:
+    needed, free = sum(sizes), shutil.disk_usage(nearest_existing(folder)).free
+    if needed > free:
+        raise Refused(
+            f"The job needs over {format_size(needed)} in {folder}, which has {format_size(free)} free. {advice}"
+        )
 
 
 def plan_shard(
-    corpus: Corpus, destination: Place, options: ShardOptions, *, overwrite: bool, public: bool
+    corpus: Corpus, destination: Place, options: ShardOptions, settings: Settings, *, overwrite: bool, public: bool
 ) -> ShardPlan:
     source, files = corpus.place, corpus.files()
-    refuse_overlap(source, destination, [])
+    check_apart(corpus, destination)
     destination.store.uploader().check(destination.path, public=public)
-    replaces = check_destination(destination, overwrite=overwrite)
-    refuse_overlap(source, destination, map(destination.child, replaces))
-    for file in (file for split in files.values() for file in split if file.entry.link):
-        if Place(source.store, file.entry.path).key.startswith(destination.key):
-            raise Refused(
-                f"{source.store.url(file.entry.path)} links into {destination.url}. Choose another destination."
-            )
     trial = try_on_sample(corpus, options)
+    splits = [*files, *(holdout.name for holdout in options.holdouts)]
+    check_destination(destination, shard_patterns(trial.recipe.writer, splits), overwrite=overwrite)
+    _refuse_unless_it_fits(trial, options, destination, settings)
     return ShardPlan(
         source=End.of(source),
         pinned=source.store.pinned(),
         destination=End.of(destination),
         options=options,
-        fingerprint=fingerprint(corpus, options),
-        schema=pack_schema(trial.schema),
-        passes_lines=trial.passes_lines,
-        portions=[
-            Portion(split, slices, piece_bytes(options, trial.splits[split]))
-            for split, found in files.items()
-            for slices in divide(source.store, found, options, trial.splits[split])
-        ],
+        fingerprint=fingerprint(corpus),
+        schema=pack_schema(trial.recipe.schema),
+        passes_lines=trial.recipe.passes_lines,
+        portions=divide(source.store, files, options, trial.splits),
+        splits=trial.splits,
+        drawn_from=holdout_source(list(files), options),
+        overhead_bytes=trial.overhead_bytes,
         config=corpus.config,
         split=corpus.chosen_split,
         unassigned=corpus.unassigned,
-        replaces=replaces,
+        overwrite=overwrite,
         public=public,
     )

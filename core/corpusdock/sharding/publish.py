@@ -4,32 +4,33 @@ The order is: a marker that says "incomplete", the shards, removal of the output
 the card and the manifest, and last the removal of the marker.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import msgspec
-import pyarrow as pa
-
 from corpusdock.base.errors import NotFound, os_errors
-from corpusdock.corpus.card import CARD, join_card, split_card
+from corpusdock.corpus.card import CARD
 from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, Manifest
 from corpusdock.formats.base import Shard
 from corpusdock.formats.shapes import pack_schema
+from corpusdock.pipeline.recipe import Recipe
+from corpusdock.sharding.card import write_card
 from corpusdock.sharding.plan import ShardPlan
+from corpusdock.sharding.stages import Outcome
 from corpusdock.sharding.staging import local_file
-from corpusdock.sharding.tasks import Staged
+from corpusdock.sharding.writing import Staged
 from corpusdock.stores.uploads import Sending, Sent
 
 
 class Publication:
     def __init__(
-        self, plan: ShardPlan, schema: pa.Schema, staged: Mapping[str, Sequence[Staged]], scratch: Path
+        self, plan: ShardPlan, recipe: Recipe, staged: Mapping[str, Sequence[Staged]], outcome: Outcome, scratch: Path
     ) -> None:
         self._plan = plan
         self._scratch = scratch
         self._place = plan.destination.place()
         self._uploader = self._place.store.uploader()
-        self._writer = writer = plan.options.writer(schema)
+        self._writer = writer = recipe.writer
         self._moves: list[tuple[Sent, str]] = []
         splits: dict[str, list[Shard]] = {}
         for split, records in staged.items():
@@ -42,23 +43,25 @@ class Publication:
                     rows, arrow_bytes = (0, 0) if number else (record.rows, record.arrow_bytes)
                     shard = Shard(name, rows, file.sent.size_bytes, file.sha256, arrow_bytes, record.facts)
                     splits.setdefault(split, []).append(shard)
-        self._index_files = writer.index_files(splits)
+        self._index_files = writer.index_files(splits) if splits else {}
         self.manifest = Manifest(
             format=plan.options.to,
             fingerprint=plan.fingerprint,
-            options=msgspec.to_builtins(plan.options),
-            schema=b"" if plan.passes_lines else pack_schema(schema),
+            options=plan.options.published(),
+            schema=b"" if plan.passes_lines else pack_schema(writer.schema),
             splits=splits,
-            index_files=list(self._index_files),
-            skipped_rows=sum(record.skipped for records in staged.values() for record in records),
+            index_files={name: hashlib.sha256(content).hexdigest() for name, content in self._index_files.items()},
+            counts=dict(sorted(outcome.counts.items())),
+            shared_values=outcome.shared,
         )
 
-    def publish(self, leftovers: Sequence[str]) -> None:
-        """`leftovers` are further paths in the staging folder, to be removed."""
+    def publish(self, replaces: Sequence[str], in_staging: Sequence[str]) -> None:
+        """`replaces` names the files of an earlier output. Whatever in the staging folder is not a shard is removed."""
         place, commit = self._place, self._uploader.commit
         commit("Begin to publish shards", add=[self._send(INCOMPLETE, b"Corpusdock has not finished this corpus.\n")])
         kept = set(self.manifest.paths())
-        replaced = [place.child(name) for name in self._plan.replaces if name not in kept]
+        replaced = [place.child(name) for name in replaces if name not in kept]
+        leftovers = sorted(set(in_staging) - {sent.path for sent, _ in self._moves})
         commit("Publish shards", move=self._moves, delete=[*replaced, *leftovers])
         files = {**self._index_files, CARD: self._card(), MANIFEST: self.manifest.encode()}
         sent = [self._send(name, content) for name, content in files.items()]
@@ -72,13 +75,9 @@ class Publication:
         return self._uploader.send(local_file(path), self._place.child(name), Sending(replace=True))
 
     def _card(self) -> bytes:
-        """Return a card that names the splits, keeping whatever else a card already there says."""
+        place = self._plan.destination.place()
         try:
-            existing = self._plan.destination.place().file(CARD)
-            metadata, body = split_card(existing.read().decode(errors="surrogateescape"), existing.url)
+            existing = place.file(CARD).read()
         except NotFound:
-            metadata, body = {}, "\nSharded with Corpusdock.\n"
-        data_files = [{"split": split, "path": self._writer.card_pattern(split)} for split in self.manifest.splits]
-        metadata.pop("dataset_info", None)
-        metadata["configs"] = [{"config_name": "default", "data_files": data_files}]
-        return join_card(metadata, body).encode(errors="surrogateescape")
+            existing = None
+        return write_card(existing, place.store.url(place.child(CARD)), self._writer, self.manifest.splits)

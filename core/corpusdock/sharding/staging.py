@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from msgspec import Struct
 
@@ -16,6 +18,7 @@ from corpusdock.stores.uploads import Sending, Sent, Uploader
 
 SENDING = "sending/"
 """Marks about one upload are named SENDING + path + "|" + name."""
+_DRAFT = ".draft"
 
 
 class StagedFile(Struct, frozen=True):
@@ -39,14 +42,22 @@ def uploads_in(saved: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return uploads
 
 
+def remove_drafts(uploader: Uploader, stem: str, scratch: Path) -> None:
+    """Remove the files that earlier attempts at a task were writing."""
+    direct = uploader.direct_path(stem)
+    folder = direct.parent if direct else scratch
+    with os_errors(folder):
+        for path in folder.glob(f"{stem.rpartition('/')[2]}-*{_DRAFT}"):
+            path.unlink(missing_ok=True)
+
+
 class _Output:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        # A worker of a killed run may still be writing, so no two attempts share a name.
+        self.path = path = path.with_name(f"{path.name}.{uuid4().hex[:8]}{_DRAFT}")
         self.digest = hashlib.sha256()
         with os_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            # A worker of a killed run may still have the old file open.
-            path.unlink(missing_ok=True)
             self.file = path.open("xb")
 
     def write(self, data: Any, /) -> int:
@@ -58,7 +69,9 @@ class _Output:
 class Draft:
     """The files of one shard while they are written: in place at a local destination, else in scratch space."""
 
-    def __init__(self, uploader: Uploader, stem: str, scratch: Path) -> None:
+    def __init__(self, uploader: Uploader, stem: str, scratch: Path, begun: Mapping[str, Mapping[str, Any]]) -> None:
+        """`begun` holds the uploads of earlier attempts, as `uploads_in` gives them."""
+        self._begun = begun
         self._uploader = uploader
         self._stem = stem
         self._scratch = scratch
@@ -89,10 +102,13 @@ class Draft:
             if direct:
                 file.flush()
                 os.fsync(file.fileno())
-                sync_folder(direct.parent)
-                return Sent(path, size_bytes)
+        if direct:
+            with os_errors(direct):
+                output.path.replace(direct)
+            sync_folder(direct.parent)
+            return Sent(path, size_bytes)
         checksum = f"sha256:{output.digest.hexdigest()}"
-        saved = uploads_in(context.saved).get(path, {})
+        saved = dict(self._begun.get(path, {}))
 
         def save(name: str, value: Any) -> None:
             saved[name] = value

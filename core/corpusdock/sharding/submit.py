@@ -10,10 +10,10 @@ from corpusdock.base.units import parse_size
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.manifest import MANIFEST, read_manifest
 from corpusdock.jobs.handle import Job
-from corpusdock.jobs.journal import JobStatus, Settings
+from corpusdock.jobs.status import JobStatus, Settings
 from corpusdock.jobs.submit import submit
 from corpusdock.pipeline.options import ShardOptions
-from corpusdock.sharding.plan import ShardPlan, fingerprint, plan_shard
+from corpusdock.sharding.plan import ShardPlan, entries_of, plan_shard
 from corpusdock.stores import File, locate
 
 
@@ -28,6 +28,8 @@ def shard(
     restart: bool = False,
     workers: int | None = None,
     scratch: str | os.PathLike[str] | None = None,
+    scratch_limit: str | int | None = None,
+    cluster: str | None = None,
     limit_rate: str | int | None = None,
     src_connection: str | None = None,
     dest_connection: str | None = None,
@@ -41,29 +43,40 @@ def shard(
     chosen = ShardOptions.parse(**options)
     if workers is not None and workers < 1:
         raise UsageError("There must be at least one worker.")
+    if scratch is not None and locate(scratch).store.remote:
+        raise UsageError(f"{scratch} cannot be scratch space. Give a local or mounted folder.")
     settings = Settings(
         workers=workers,
         limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate),
         scratch=None if scratch is None else locate(scratch).path,
+        scratch_limit_bytes=None if scratch_limit is None else parse_size(scratch_limit),
+        cluster=os.path.abspath(cluster) if cluster and os.path.isfile(cluster) else cluster,
     )
     corpus = open(source, config=config, split=split, connection=src_connection)
     target = locate(destination, dest_connection)
 
     def plan() -> tuple[ShardPlan, int]:
-        made = plan_shard(corpus, target, chosen, overwrite=overwrite, public=public)
-        return made, sum(part.size_bytes for portion in made.portions for part in portion.slices)
+        made = plan_shard(corpus, target, chosen, settings, overwrite=overwrite, public=public)
+        return made, sum(portion.size_bytes for portion in made.portions)
 
-    def still_done(_plan: bytes, _marks: object) -> bool:
+    def still_done(saved: bytes, _marks: object) -> bool:
         there = target.contents()
         if MANIFEST not in there:
             return False
         manifest = read_manifest(File(target.store, there[MANIFEST]))
         shards = [shard for found in manifest.splits.values() for shard in found]
         whole = all(shard.path in there and there[shard.path].size_bytes == shard.size_bytes for shard in shards)
-        return whole and manifest.fingerprint == fingerprint(corpus, chosen)
+        earlier = msgspec.json.decode(saved, type=ShardPlan)
+        versions = {path: entry.version for path, entry in earlier.entries().items()}
+        unchanged = versions == {entry.path: entry.version for entry in entries_of(corpus)}
+        return (
+            whole
+            and unchanged
+            and (manifest.fingerprint, manifest.options) == (earlier.fingerprint, chosen.published())
+        )
 
     draft = JobStatus(
         kind="shard", source=corpus.url, destination=target.url, destination_key=target.key, settings=settings
     )
-    identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, msgspec.to_builtins(chosen)]
+    identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, chosen.published()]
     return submit(draft, identity, plan, still_done=still_done, restart=restart, start=start)

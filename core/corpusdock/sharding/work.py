@@ -2,145 +2,155 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
-import pyarrow as pa
 
-from corpusdock.base.errors import Misfit, Refused
-from corpusdock.base.threads import cores
-from corpusdock.base.units import MIB, format_size, plural
-from corpusdock.corpus.access import choose
+from corpusdock.base.errors import CorpusdockError, Misfit, Refused, os_errors
+from corpusdock.base.errors import Incomplete as Vanished  # TEMP
+from corpusdock.base.units import format_size, plural
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.corpus.layout import discover
 from corpusdock.corpus.manifest import STAGING, Manifest
 from corpusdock.formats.shapes import join_rows, pack_schema, unpack_schema, unpack_shape
+from corpusdock.jobs.handle import Job
+from corpusdock.jobs.journal import Journal
 from corpusdock.jobs.run import Run
-from corpusdock.jobs.tasks import Executor, Task, Threads
-from corpusdock.jobs.workers import Workers
-from corpusdock.sharding import tasks
-from corpusdock.sharding.plan import ShardPlan, check_destination
+from corpusdock.pipeline.recipe import Recipe
+from corpusdock.sharding.destination import check_destination, shard_patterns
+from corpusdock.sharding.dispatch import Dispatcher
+from corpusdock.sharding.orders import ROWS, FromSource
+from corpusdock.sharding.plan import ShardPlan, entries_of
 from corpusdock.sharding.publish import Publication
+from corpusdock.sharding.space import Space
+from corpusdock.sharding.spilling import scan_portion, scatter_portion
+from corpusdock.sharding.stages import Outcome, Stages
 from corpusdock.sharding.staging import uploads_in
-from corpusdock.sharding.tasks import ShardOrder, Staged, staged_in
+from corpusdock.sharding.writing import staged_in, write_shards
 from corpusdock.stores import Place
 from corpusdock.transfer.commits import Commits
 from corpusdock.transfer.ends import added_since
 from corpusdock.transfer.work import some_of
 
-_WORTH_A_PROCESS_BYTES = 64 * MIB
+# Shards of a schema that proved too narrow keep their own keys and names, so the two generations never mix.
+_SAMPLED, _WIDENED = "s", "w"
+_PUBLISHING = "publishing"
 
 
 class ShardWork:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.plan = msgspec.json.decode(run.plan, type=ShardPlan)
-        self.uploader = self.plan.destination.place().store.uploader()
-        self.staging = self.plan.destination.place().child(f"{STAGING}-{run.id}")
-        self.slots = min(run.settings.workers or cores(), len(self.plan.portions))
+        self.destination = self.plan.destination.place()
+        self.uploader = self.destination.store.uploader()
+        self.staging = self.destination.child(f"{STAGING}-{run.id}")
 
     @property
-    def schema(self) -> pa.Schema:
+    def _schema(self) -> bytes:
         widened = self.run.get("schema")
-        return unpack_schema(base64.b64decode(widened) if widened else self.plan.schema)
+        return base64.b64decode(widened) if widened else self.plan.schema
+
+    def _recipe(self) -> Recipe:
+        return Recipe(self.plan.options, unpack_schema(self._schema), self.plan.passes_lines)
 
     def carry_out(self) -> list[str]:
         run, plan = self.run, self.plan
         added: list[str] = []
-        if not run.get("publishing"):
+        if not run.get(_PUBLISHING):
             if run.resumed:
                 added = self._check_source()
                 self.uploader.check(plan.destination.path, public=plan.public)
             run.put("begun", True)
+            if folder := self.uploader.direct_path(self.staging):
+                with os_errors(folder):
+                    folder.mkdir(parents=True, exist_ok=True)
+            dispatcher = self._dispatcher()
             self.uploader.create(public=plan.public)
-            self._stage()
-            if not any(record.rows for records in self._staged().values() for record in records):
-                raise Refused(f"{plan.source.place().url} has no rows to write.")
-            # Someone may have put data there while the shards were being written.
-            check_destination(plan.destination.place(), overwrite=bool(plan.replaces))
-            run.put("publishing", True)
+            run.put("outcome", self._stage(dispatcher))
+            manifest = self._publication().manifest
+            if not manifest.splits:
+                cause = f" that meet --where {plan.options.where}" if plan.options.where else " to write"
+                self._remove_staged()
+                raise Refused(f"{plan.source.place().url} has no rows{cause}.")
+            # Someone may have put files there while the shards were being written.
+            names = [*shard_patterns(self._recipe().writer, manifest.splits), *manifest.index_files]
+            run.put("replaces", check_destination(self.destination, names, overwrite=plan.overwrite))
+            run.put(_PUBLISHING, True)
         run.phase("Publishing")
-        return self._notes(self._publish(), added)
+        manifest = self._publish()
+        self._clear_failed_jobs()
+        return self._notes(manifest, added)
 
     def _check_source(self) -> list[str]:
         """Raise if an input has changed, and return the names of data files added since the plan was made."""
-        pinned = {part.file.entry.path: part.file.entry for portion in self.plan.portions for part in portion.slices}
+        pinned = self.plan.entries()
         if not added_since(self.plan.source, pinned.values()):
             return []
         place = self.plan.source.place()
-        files = Corpus(place, discover(place), self.plan.config, self.plan.split).files().values()
-        return [place.relative(file.entry) for split in files for file in split if file.entry.path not in pinned]
+        corpus = Corpus(place, discover(place), self.plan.config, self.plan.split)
+        return [corpus.root.relative(entry) for entry in entries_of(corpus) if entry.path not in pinned]
 
-    def _tasks(self, function: str) -> list[Task]:
-        plan, schema = self.plan, pack_schema(self.schema)
-        # Shards of a schema that proved too narrow keep their own keys and names, so the two never mix.
-        generation = "w" if self.run.get("schema") else "s"
-        return [
-            Task(
-                f"{function}/{generation}{index}",
-                f"{tasks.__name__}:{function}",
-                ShardOrder(
-                    source=plan.pinned,
-                    portion=portion,
-                    options=plan.options,
-                    schema=schema,
-                    passes_lines=plan.passes_lines,
-                    destination=plan.destination.spec,
-                    staging=self.staging,
-                    label=f"{generation}{index:06d}",
-                    scratch=str(self.run.scratch),
-                    threads=-(-(self.run.settings.workers or cores()) // self.slots),
-                ),
-                sum(part.size_bytes for part in portion.slices),
-            )
-            for index, portion in enumerate(plan.portions)
-        ]
+    def _dispatcher(self) -> Dispatcher:
+        generation = _WIDENED if self.run.get("schema") else _SAMPLED
+        return Dispatcher(self.run, self.plan, self._schema, generation, self.staging)
 
-    def _executor(self) -> Executor:
-        size_bytes = sum(part.size_bytes for portion in self.plan.portions for part in portion.slices)
-        worthwhile = self.slots > 1 and (self.run.settings.workers or size_bytes > _WORTH_A_PROCESS_BYTES)
-        return Workers(self.slots) if worthwhile else Threads(self.slots)
-
-    def _stage(self) -> None:
-        if not self.run.get("misfit"):
+    def _stage(self, dispatcher: Dispatcher) -> Outcome:
+        run, plan = self.run, self.plan
+        if not run.get("misfit"):
             try:
-                return self._write()
+                return self._write(dispatcher)
             except Misfit as error:
-                self.run.log(str(error))
-                self.run.put("misfit", True)
-        if not self.run.get("schema"):
-            self.run.phase("Scanning for the final schema")
-            shapes = self.run.execute(self._tasks("scan_portion"), self._executor())
-            schema = choose(join_rows(map(unpack_shape, shapes)).schema(), self.plan.options.columns)
-            self.plan.options.writer(schema)
+                run.log(str(error))
+                run.put("misfit", True)
+        if not run.get("schema"):
+            scans = [
+                dispatcher.task(scan_portion, f"p{one.index}", one.split, [FromSource(one)]) for one in plan.portions
+            ]
+            shapes = dispatcher.execute("Scanning for the final schema", scans)
+            source = join_rows(map(unpack_shape, shapes)).schema()
+            recipe = Recipe.for_source(plan.options, source, plan.passes_lines)
             self._remove_staged()
-            self.run.put("schema", pack_schema(schema))
-        return self._write()
+            run.put("schema", pack_schema(recipe.schema))
+            Space(str(run.scratch), None).remove(_SAMPLED)
+            dispatcher = self._dispatcher()
+        return self._write(dispatcher)
 
-    def _write(self) -> None:
-        self.run.phase("Sharding")
-        commits = Commits(self.uploader, "Stage shards")
+    def _write(self, dispatcher: Dispatcher) -> Outcome:
+        while True:
+            commits = Commits(self.uploader, "Stage shards")
+            try:
+                outcome = Stages(dispatcher, commits).carry_out()
+                commits.flush()
+            except Vanished as error:
+                self.run.log(str(error))
+                self._forget(set(error.paths), dispatcher)
+            else:
+                return outcome
 
-        def name_shards(task: Task, _receipt: None) -> None:
-            for record in staged_in(self.run.marks[task.key]):
-                for file in record.files:
-                    commits.add(file.sent)
+    def _forget(self, paths: set[str], dispatcher: Dispatcher) -> None:
+        """Have the shards at `paths` written again."""
+        # Spilled rows are freed as their shards are staged, so they have to be read again too.
+        spilled = self.plan.options.shuffle or bool(self.plan.options.holdouts)
+        for key, saved in list(self.run.marks.items()):
+            writes = f"/{write_shards.__name__}/" in key or f"/{scatter_portion.__name__}/" in key
+            if writes and (spilled or any(f.sent.path in paths for one in staged_in(saved) for f in one.files)):
+                self.run.forget(key)
+        dispatcher.space.remove(ROWS)
 
-        self.run.execute(self._tasks("write_shards"), self._executor(), done=name_shards)
-
-    def _staged(self) -> dict[str, list[Staged]]:
-        staged: dict[str, list[Staged]] = {}
-        for portion, task in zip(self.plan.portions, self._tasks("write_shards"), strict=True):
-            staged.setdefault(portion.split, []).extend(staged_in(self.run.marks.get(task.key, {})))
-        return staged
+    def _publication(self) -> Publication:
+        outcome = msgspec.convert(self.run.get("outcome"), Outcome)
+        staged = {
+            split: [record for key in keys for record in staged_in(self.run.marks[key])]
+            for split, keys in outcome.writers.items()
+        }
+        return Publication(self.plan, self._recipe(), staged, outcome, self.run.scratch)
 
     def _in_staging(self) -> list[str]:
         return [entry.path for entry in Place(self.plan.destination.place().store, self.staging).contents().values()]
 
     def _publish(self) -> Manifest:
-        staged = self._staged()
-        publication = Publication(self.plan, self.schema, staged, self.run.scratch)
-        wanted = {file.sent.path for records in staged.values() for record in records for file in record.files}
-        publication.publish([path for path in self._in_staging() if path not in wanted])
+        publication = self._publication()
+        publication.publish(self.run.get("replaces"), self._in_staging())
         self.uploader.remove_folder(self.staging)
         return publication.manifest
 
@@ -150,27 +160,52 @@ class ShardWork:
             for path, upload in uploads_in(saved).items():
                 if path not in finished:
                     self.uploader.abandon(path, upload)
-        self.uploader.commit("Remove staged shards", delete=self._in_staging())
+        if staged := self._in_staging():
+            self.uploader.commit("Remove staged shards", delete=staged)
         self.uploader.remove_folder(self.staging)
 
+    def _clear_failed_jobs(self) -> None:
+        """Cancel the failed jobs that this one has taken the place of, which frees what they had staged."""
+        journal = Journal()
+        for status in journal.statuses():
+            superseded = status.kind == "shard" and status.destination_key == self.destination.key
+            if superseded and status.state == "failed" and not journal.marks(status.id).get("", {}).get(_PUBLISHING):
+                with suppress(CorpusdockError):
+                    Job(journal, status.id).cancel()
+
     def clean_up(self) -> None:
-        if self.run.get("publishing"):
+        if self.run.get(_PUBLISHING):
             # Some shards have their final names, and an earlier output may be half gone. The only whole state is ahead.
             self._publish()
         else:
             self._remove_staged()
 
     def _notes(self, manifest: Manifest, added: Sequence[str]) -> list[str]:
+        plan, counts = self.plan, manifest.counts
         shards = [shard for split in manifest.splits.values() for shard in split]
         rows, size = sum(shard.rows for shard in shards), format_size(sum(shard.size_bytes for shard in shards))
         notes = [
             f"Wrote {plural(rows, 'row')} in {plural(sum(bool(shard.rows) for shard in shards), 'shard')}, {size}."
         ]
-        if manifest.skipped_rows:
-            count = plural(manifest.skipped_rows, "damaged row")
-            notes.append(f"Skipped {count}; `corpusdock jobs show {self.run.id}` lists them.")
-        if self.plan.unassigned:
-            notes.append(f"In no split, and not sharded: {some_of(self.plan.unassigned)}.")
+        for name, noun, sentence in (
+            ("skipped", "damaged row", f"Skipped {{}}; `corpusdock jobs show {self.run.id}` lists them."),
+            ("filtered", "row", "The filter left out {}."),
+            ("duplicates", "duplicate row", "Removed {}."),
+            ("null_texts", "row", "The text was null in {}."),
+            ("padding", "end-of-document token", "Filled the last sequences with {}."),
+        ):
+            if name in counts:
+                notes.append(sentence.format(plural(counts[name], noun)))
+        for first, second, values in manifest.shared_values:
+            both = f"{plural(values, 'value')} of {plan.options.dedup}"
+            notes.append(f"Duplicates across splits: {first} and {second} share {both}, kept in both.")
+        if plan.options.holdouts:
+            sizes = (f"{split} {sum(shard.rows for shard in found):,}" for split, found in manifest.splits.items())
+            notes.append(f"Rows by split: {', '.join(sizes)}.")
+        if empty := [split for split in plan.output_splits if split not in manifest.splits]:
+            notes.append(f"Came out empty, and not written: {', '.join(empty)}.")
+        if plan.unassigned:
+            notes.append(f"In no split, and not sharded: {some_of(plan.unassigned)}.")
         if added:
             notes.append(f"Added since the job began, and not sharded: {some_of(list(added))}.")
         return notes

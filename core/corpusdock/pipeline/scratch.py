@@ -1,0 +1,83 @@
+"""How much scratch space a shard job needs, and how it is arranged to keep within a limit."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+
+from corpusdock.base.units import KIB, MIB, Figure
+from corpusdock.pipeline.options import ShardOptions
+from corpusdock.pipeline.planner import SHARDS_PER_TASK
+from corpusdock.pipeline.trial import SplitTrial, holdout_source
+
+MOST_BUCKETS = 64
+BUCKET_BYTES = 24 * MIB
+"""What a bucket of spilled rows is meant to hold. One of over `SORTED_IN_MEMORY_BYTES` is divided again."""
+SORTED_IN_MEMORY_BYTES = 64 * MIB
+DIGEST_BYTES = 40
+"""What dedup spills for each row."""
+DRAFT_SLACK_BYTES = 16 * KIB
+_NOTHING = Figure.exactly(0)
+
+
+@dataclass(frozen=True)
+class ScratchNeed:
+    size_bytes: Figure
+    slots: int
+    """How many tasks may write shards at once."""
+    overlaps: bool
+    """A task writes one shard while it uploads another."""
+    spills_holdouts: bool
+    """Otherwise each holdout reads the source again."""
+
+
+def _times(figure: Figure, factor: float) -> Figure:
+    return Figure(*(int(number * factor) for number in (figure.value, figure.low, figure.high)))
+
+
+def _larger(a: Figure, b: Figure) -> Figure:
+    return Figure(max(a.value, b.value), max(a.low, b.low), max(a.high, b.high))
+
+
+def held_shares(options: ShardOptions, rows: int) -> dict[str, float]:
+    """Return the share of `rows` that goes to each holdout."""
+    return {one.name: one.fraction or min(one.rows / max(rows, 1), 1) for one in options.holdouts}
+
+
+def scratch_need(
+    options: ShardOptions, splits: Mapping[str, SplitTrial], *, remote: bool, workers: int, limit_bytes: int | None
+) -> ScratchNeed:
+    """Return the fastest arrangement that is sure to keep within the limit, or else the smallest there is.
+
+    Shards for a local destination are written in place, and take no scratch space. Every arrangement gives the
+    same output.
+    """
+    output = sum((split.output_bytes for split in splits.values()), _NOTHING)
+    rows = sum((split.source_rows for split in splits.values()), _NOTHING)
+    carried = sum((split.carried_bytes + _times(split.rows, 8) for split in splits.values()), _NOTHING)
+    fixed = Figure.exactly(os.path.getsize(options.tokenizer.path) if options.tokenizer else 0)
+    if options.dedup is not None or any(one.rows for one in options.holdouts):
+        fixed += _times(rows, 1 / 4)
+    held = _NOTHING
+    if source := holdout_source(list(splits), options):
+        held = _times(splits[source].carried_bytes, 1.1 * sum(held_shares(options, splits[source].rows.value).values()))
+    tasks = len(splits) + output.high // (SHARDS_PER_TASK * options.shard_bytes)
+    draft_bytes = int(1.2 * options.shard_bytes) + DRAFT_SLACK_BYTES if remote else 0
+
+    def sorting(spill: Figure, slots: int) -> Figure:
+        divided = spill.high > MOST_BUCKETS * SORTED_IN_MEMORY_BYTES
+        return _times(spill, 1.02 + divided * min(slots / MOST_BUCKETS, 1))
+
+    for slots, overlaps, spills in (
+        (slots, overlaps, spills)
+        for spills, overlaps in product((True, False), repeat=2)
+        for slots in range(min(workers, tasks), 0, -1)
+    ):
+        most = draft_bytes * slots * (1 + overlaps)
+        drafts = Figure(min(output.value, most), min(output.low, options.shard_bytes, most), min(output.high, most))
+        spill = sorting(carried, slots) if options.shuffle else held if spills else _NOTHING
+        digests = _NOTHING if options.dedup is None else sorting(_times(rows, DIGEST_BYTES), slots)
+        need = ScratchNeed(fixed + _larger(digests, spill + drafts), slots, overlaps, spills)
+        if limit_bytes is None or need.size_bytes.high <= limit_bytes:
+            break
+    return need

@@ -1,0 +1,162 @@
+"""From a task's inputs to decoded rows, each with its id, in parallel and repeatably.
+
+Blocks are gathered by their size alone, so a resume that starts at one of them reads the same again.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import dropwhile, islice
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from corpusdock.base.errors import Changed, Damaged
+from corpusdock.base.threads import ordered_map, prefetch
+from corpusdock.base.units import KIB
+from corpusdock.formats.base import Block, Reading
+from corpusdock.formats.slices import read_slices
+from corpusdock.pipeline.keys import Keys, places, row_keys
+from corpusdock.pipeline.recipe import Batch, Decoded, Recipe, as_table, row_count
+from corpusdock.pipeline.where import matches
+from corpusdock.sharding.orders import FromSource, FromSpill, Input, Kept, Order, Position, Tally
+from corpusdock.sharding.spill import in_key_ranges, keys_of, lost, read_segments
+from corpusdock.stores import connect
+
+Indexes = NDArray[np.intp]
+_SMALLEST_BLOCK_BYTES = 256 * KIB
+_ROW_BITS = 38
+"""Until a survey has counted the rows, an id is a slice's number followed by the row's number in that slice."""
+
+
+@dataclass(frozen=True)
+class Read:
+    """Some rows, and which of them are wanted."""
+
+    start: Position
+    rows: Batch
+    chosen: Indexes | None = None
+    """None for all of them, as they are."""
+    source: FromSource | None = None
+    decoded: Decoded | None = None
+    ids: Keys = field(default_factory=lambda: np.empty(0, np.uint64))
+    tally: Tally = field(default_factory=Tally)
+
+    def pick(self, indexes: Indexes | None) -> Batch:
+        return self.rows if indexes is None else as_table(self.rows).take(indexes)
+
+    def by_split(self, order: Order) -> dict[str, Indexes | None]:
+        """Return the wanted rows of each split of the output that they may go to."""
+        split = self.source.portion.split if self.source else order.split
+        if not self.source or split != order.drawn_from:
+            return {split: self.chosen}
+        chosen = np.arange(len(self.ids)) if self.chosen is None else self.chosen
+        found = places(row_keys(self.ids[chosen], order.options.seed, "holdout"), order.bounds)
+        names = [*(holdout.name for holdout in order.options.holdouts), split]
+        return {name: chosen[found == number] for number, name in enumerate(names)}
+
+
+def read_inputs(order: Order, recipe: Recipe, inputs: Sequence[Input], start: Position) -> Iterator[Read]:
+    for index in range(start.input, len(inputs)):
+        if index > start.input:
+            start = Position(index, done_bytes=sum(earlier.size_bytes for earlier in inputs[:index]))
+        given = inputs[index]
+        yield from (
+            _spilled(order, given, start) if isinstance(given, FromSpill) else read_source(order, recipe, given, start)
+        )
+
+
+def _spilled(order: Order, given: FromSpill, start: Position) -> Iterator[Read]:
+    def parts() -> Iterator[tuple[Any, Indexes | None]]:
+        if not given.by_key:
+            yield from ((table, None) for table in read_segments(given.bucket))
+            return
+        step = max(given.bucket.rows * order.piece_bytes // max(given.size_bytes, 1), 1)
+        for table in in_key_ranges(given.bucket, order.space):
+            ranked, rows = np.argsort(keys_of(table)), table.remove_column(table.num_columns - 1)
+            yield from ((rows, ranked[at : at + step]) for at in range(0, len(ranked), step))
+
+    done_bytes = start.done_bytes
+    for block, (table, chosen) in islice(enumerate(parts()), start.block, None):
+        yield Read(Position(start.input, block=block, done_bytes=done_bytes), table, chosen)
+        done_bytes += given.size_bytes * len(table if chosen is None else chosen) // given.bucket.rows
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    start: Position
+    blocks: list[Block]
+    places: list[tuple[int, int]]
+    """For each block, the index of its slice and its index in that slice."""
+
+
+def _gather(blocks: Iterable[tuple[int, int, Block]], start: Position, size_bytes: int) -> Iterator[_Gathered]:
+    held: _Gathered | None = None
+    weight, done_bytes = 0, start.done_bytes
+    for slice_index, block_index, block in blocks:
+        place = start.slice + slice_index, block_index
+        held = held or _Gathered(Position(start.input, *place, done_bytes=done_bytes), [], [])
+        held.blocks.append(block)
+        held.places.append(place)
+        weight += max(block.weight_bytes, KIB)
+        done_bytes += block.stored_bytes
+        if weight >= size_bytes * 0.6:
+            yield held
+            held, weight = None, 0
+    if held:
+        yield held
+
+
+def read_source(
+    order: Order, recipe: Recipe, given: FromSource, start: Position, *, surveying: bool = False
+) -> Iterator[Read]:
+    options, portion, kept = order.options, given.portion, given.kept
+    # Damage in one column takes a whole row away, so where it is skipped, every pass has to read the same columns.
+    only_judged = surveying and not options.skip_bad_rows and bool(recipe.schema.names)
+    size_bytes = max(order.piece_bytes, _SMALLEST_BLOCK_BYTES)
+    columns = recipe.judged_or_first if only_judged else None if recipe.passes_lines else recipe.columns
+    reading = Reading(columns=columns, first_block_bytes=size_bytes, block_bytes=size_bytes)
+    blocks = read_slices(connect(order.source), portion.slices[start.slice :], reading)
+    blocks = dropwhile(lambda found: found[:2] < (0, start.block), blocks)
+
+    def decode(gathered: _Gathered) -> tuple[Position, list[tuple[tuple[int, int], int]], Decoded, Any]:
+        decoded, counts = recipe.decode(gathered.blocks, only_judged=only_judged)
+        if decoded.damage and not options.skip_bad_rows:
+            raise Damaged(f"{decoded.damage[0]} Mend it, or use --skip-bad-rows.")
+        mask = matches(options.where, decoded.table) if options.where and not kept else None
+        return gathered.start, list(zip(gathered.places, counts, strict=True)), decoded, mask
+
+    bits = kept_bits(kept) if kept else None
+    next_id = start.row_id if start.row_id is not None else kept.first_row if kept else 0
+    needs_ids = surveying or kept or options.shuffle or options.holdouts
+    gathered = prefetch(_gather(blocks, start, size_bytes))
+    for position, counts, decoded, mask in ordered_map(decode, gathered, order.threads):
+        position, parts = replace(position, row_id=next_id), [np.empty(0, np.uint64)]
+        for (slice_index, block_index), count in counts if needs_ids else ():
+            if not (block_index or kept or surveying):
+                next_id = (portion.first_slice + slice_index) << _ROW_BITS
+            parts.append(np.arange(next_id, next_id + count, dtype=np.uint64))
+            next_id += count
+        ids, tally = np.concatenate(parts), Tally(Counter(skipped=len(decoded.damage)), list(decoded.damage))
+        if kept and bits is not None:
+            first = next_id - len(ids) - kept.first_row
+            mask = np.unpackbits(bits[first // 8 :], count=first % 8 + len(ids))[first % 8 :]
+        elif mask is not None:
+            tally.counts["filtered"] = row_count(decoded.rows) - int(mask.sum())
+        chosen = None if mask is None or mask.all() else np.flatnonzero(mask)
+        yield Read(position, decoded.rows, chosen, given, decoded if surveying else None, ids, tally)
+    if kept and next_id != kept.first_row + kept.rows:
+        url = connect(order.source).url(portion.slices[0].file.entry.path)
+        raise Changed(f"{url}, or a file after it, gave other rows when read again. Use --restart to begin again.")
+
+
+def kept_bits(kept: Kept) -> NDArray[np.uint8]:
+    try:
+        bits = np.fromfile(kept.path, np.uint8)
+    except FileNotFoundError as error:
+        raise lost(kept.path) from error
+    if len(bits) * 8 < kept.rows:
+        raise lost(kept.path)
+    return bits

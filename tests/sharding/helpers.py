@@ -1,0 +1,26 @@
+import json
+
+import corpusdock as cd
+from tests.support.corpora import jsonl
+
+
+def shard(source, destination, **options):
+    return cd.shard(source, destination, start=False, **options).run()
+
+
+def in_files(rows, count, codec=None, stem="part"):
+    step = -(-len(rows) // count)
+    suffix = {None: "", "gzip": ".gz"}[codec]
+    return {f"{stem}-{n:05d}.jsonl{suffix}": jsonl(rows[n * step : (n + 1) * step], codec) for n in range(count)}
+
+
+def manifest(files):
+    return json.loads(files[".corpusdock.json"])
+
+
+def lines(files, split="train"):
+    return [line for shard in manifest(files)["splits"][split] for line in files[shard["path"]].splitlines(True)]
+
+
+def ids(files, split="train"):
+    return [json.loads(line)["id"] for line in lines(files, split)]

@@ -1,0 +1,153 @@
+"""Real kills, of the command and of a cluster's worker. The output is always that of an undisturbed run."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+import corpusdock as cd
+from corpusdock.jobs.journal import Journal
+from tests.sharding.helpers import in_files, shard
+from tests.support.commands import corpusdock, kill_when
+from tests.support.corpora import documents, jsonl
+from tests.support.sites import LocalSite
+from tests.support.waiting import wait_until
+
+ROWS = [{**row, "group": row["id"] % 19_000} for row in documents(20_000)]
+
+
+def marks():
+    """Return what the newest job has saved, by task and name."""
+    for job in cd.list_jobs()[-1:]:
+        return {(key, name): value for key, saved in Journal().marks(job.id).items() for name, value in saved.items()}
+    return {}
+
+
+def staged(count):
+    return lambda: sum(name.startswith("shard/") for _, name in marks()) >= count
+
+
+def spilled(function):
+    return lambda: any(function in key and name == "spilled" for key, name in marks())
+
+
+def undisturbed(tmp_path, url, *arguments):
+    out = LocalSite(tmp_path)
+    corpusdock("shard", url, out.url, *arguments, "--workers=1")
+    return out.files()
+
+
+@pytest.mark.parametrize("to", ["parquet", "webdataset"])
+def test_kills_inside_one_gz_rewrite_nothing(source, local, tmp_path, gpt2, to):
+    url = source.put({"a.jsonl.gz": jsonl(ROWS, "gzip")})
+    arguments = ["--to", to, "--shard-size=150kB", "--holdout=dev=3%", "--tokenizer", gpt2, "--pack=512"]
+    inodes = set()
+    for count in (3, 15, 30):
+        kill_when(staged(count), "shard", url, local.url, *arguments)
+        saved = [value for (_, name), value in marks().items() if name.startswith("shard/")]
+        inodes |= {os.stat(file["sent"]["path"]).st_ino for record in saved for file in record["files"]}
+        assert not cd.verify(local.url).ok
+    corpusdock("shard", url, local.url, *arguments)
+    assert inodes <= {path.stat().st_ino for path in local.folder.rglob("*")}
+    assert local.files() == undisturbed(tmp_path, url, *arguments)
+
+
+def test_kills_in_every_pass(source, s3, tmp_path):
+    url = s3.put(in_files(ROWS, 2, "gzip"))
+    arguments = ["--to=jsonl", "--shard-size=300kB", "--holdout=dev=500", "--shuffle", "--dedup=group", "--where=id>9"]
+    out = source
+    for moment in (spilled("survey"), spilled("scatter"), staged(2)):
+        kill_when(moment, "shard", url, out.url, *arguments, "--limit-rate=6MB")
+    corpusdock("shard", url, out.url, *arguments, "--workers=3")
+    assert out.files() == undisturbed(tmp_path, url, *arguments)
+
+
+def test_a_kill_while_publishing(source, s3, tmp_path):
+    url, arguments = source.put({"a.jsonl": jsonl(ROWS[:3000])}), ["--to=mds", "--shard-size=12kB"]
+
+    def half_published():
+        return s3.client.list_objects_v2(Bucket=s3.bucket, Prefix="corpus/train", MaxKeys=1)["KeyCount"]
+
+    kill_when(half_published, "shard", url, s3.url, *arguments)
+    with pytest.raises(cd.Incomplete):
+        cd.open(s3.url)
+    corpusdock("shard", url, s3.url, *arguments)
+    assert s3.files() == undisturbed(tmp_path, url, *arguments)
+    assert not s3.unfinished_uploads()
+
+
+def test_a_source_that_changes_or_a_spill_that_goes_is_named(source, local, home):
+    url = source.put({"a.jsonl": jsonl(ROWS)})
+    arguments = ["shard", url, local.url, "--shuffle", "--shard-size=50kB"]
+    kill_when(staged(2), *arguments)
+    for path in home.rglob("rows/*/0-*"):
+        path.unlink()
+    assert "scratch file" in corpusdock(*arguments, status=1).stderr
+    source.put({"a.jsonl": jsonl(ROWS[:9])})
+    assert "a.jsonl has changed" in corpusdock(*arguments, status=1).stderr
+    corpusdock(*arguments, "--restart")
+    assert cd.verify(local.url) == cd.Verification(9, [])
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler on loopback. `cluster.add()` starts a worker process."""
+    pytest.importorskip("distributed")
+    processes, file = [], tmp_path / "scheduler.json"
+
+    def start(role, *arguments, **environment):
+        common = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"]
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *arguments]
+        processes.append(subprocess.Popen(command, env={**os.environ, **environment}, stderr=subprocess.DEVNULL))
+        return processes[-1]
+
+    class Cluster:
+        def add(self, **environment):
+            return start("worker", "--nthreads=1", "--no-nanny", f"--local-directory={tmp_path}", **environment)
+
+        @property
+        def address(self):
+            def written():
+                with suppress(OSError, ValueError):
+                    return json.loads(file.read_text())["address"]
+
+            return wait_until(written, "the scheduler")
+
+        def wait_for(self, count):
+            import distributed
+
+            with distributed.Client(self.address, set_as_default=False) as client:
+                client.wait_for_workers(count, timeout=90)
+
+    start("scheduler", "--port=0")
+    yield Cluster()
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_a_cluster_gives_the_same_bytes_through_a_lost_worker_and_a_lost_runner(source, local, tmp_path, cluster, gpt2):
+    workers = [cluster.add(), cluster.add()]
+    url = source.put(in_files(ROWS, 6))
+    options = ["--shard-size=100kB", "--holdout=dev=1%", "--shuffle", "--dedup=group", "--tokenizer", gpt2]
+    cluster.wait_for(2)
+    arguments = ["shard", url, local.url, *options, "--cluster", cluster.address]
+    kill_when(staged(5), *arguments)
+    corpusdock(*arguments, "--detach")
+    job, before = cd.get_job(cd.list_jobs()[-1].id), sum(name.startswith("shard/") for _, name in marks())
+    wait_until(staged(before + 10), "more shards")
+    workers[0].send_signal(signal.SIGKILL)
+    job.wait(90)
+    assert any("worker of the cluster was lost" in message for _, message in job.log())
+    assert local.files() == undisturbed(tmp_path, url, *options)
+
+
+def test_a_worker_without_credentials_stops_the_job_before_it_starts(source, s3, cluster):
+    cluster.add(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
+    with pytest.raises(cd.Denied, match="The worker tcp://127.0.0.1"):
+        shard(source.put({"a.jsonl": jsonl(ROWS[:9])}), s3.url, cluster=cluster.address)
+    assert s3.files() == {}

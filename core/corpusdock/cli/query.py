@@ -1,0 +1,130 @@
+"""The commands that ask: `query`, `search` and `stats`."""
+
+import shutil
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import corpusdock as cd
+from corpusdock.cli import options as opt
+from corpusdock.cli.output import printable, say, say_json, say_table, warn
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+commands = Typer()
+
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+class _Rows:
+    """Prints tables as they come, under one header, in columns as wide as the first needs."""
+
+    def __init__(self, json: bool) -> None:
+        self.json = json
+        self.names: list[str] | None = None
+        self.widths: list[int] = []
+
+    def show(self, table: "pa.Table", numbers: list[int] | None = None) -> None:
+        if self.json:
+            lines = cd.json_lines(table)
+            if numbers is not None:
+                rows = zip(numbers, bytes(lines).split(b"\n"), strict=False)
+                lines = memoryview(b"".join(b'{"row":%d,"values":%s}\n' % row for row in rows))
+            sys.stdout.buffer.write(lines)
+        else:
+            self._show_text(table, numbers)
+        sys.stdout.flush()
+
+    def _show_text(self, table: "pa.Table", numbers: list[int] | None) -> None:
+        width = max(2 * shutil.get_terminal_size().columns // (table.num_columns + 1), 40)
+        names = table.column_names
+        columns = [["null" if cell is None else printable(cell) for cell in cd.cells(c, width)] for c in table.columns]
+        if numbers is not None:
+            names, columns = ["Row", *names], [[str(number) for number in numbers], *columns]
+        if names != self.names:
+            self.names, columns = names, [[printable(name), *cells] for name, cells in zip(names, columns, strict=True)]
+            self.widths = [max(map(len, column)) for column in columns]
+        for row in zip(*columns, strict=True):
+            print("  ".join(map(str.ljust, row, self.widths)).rstrip())
+
+
+@commands.command()
+def query(
+    url: opt.Url,
+    sql: Annotated[str, Argument(metavar="SQL", help="One SELECT over the table `data`, in DuckDB's dialect.")],
+    config: opt.Config = None,
+    split: opt.Split = None,
+    connection: opt.Connection = None,
+    json: opt.Json = False,
+) -> None:
+    """Run SQL over a split, reading only the columns that it uses."""
+    rows = _Rows(json)
+    with cd.query(cd.open(url, config=config, split=split, connection=connection), sql) as answer:
+        for table in answer:
+            rows.show(table)
+
+
+@commands.command()
+def search(
+    url: opt.Url,
+    text: Annotated[str, Argument(metavar="TEXT", help="What to look for, literally.")],
+    count: Annotated[int | None, Option("-n", min=1, metavar="K", help="Stop after this many rows.")] = None,
+    match_case: Annotated[bool, Option("--match-case", help="Tell capitals from small letters.")] = False,
+    columns: opt.Columns = None,
+    config: opt.Config = None,
+    split: opt.Split = None,
+    connection: opt.Connection = None,
+    json: opt.Json = False,
+) -> None:
+    """Show the rows that hold some text, with their row numbers."""
+    corpus = cd.open(url, config=config, split=split, connection=connection)
+    rows, damaged = _Rows(json), False
+    for found in cd.search(corpus, text, columns=opt.names(columns), match_case=match_case):
+        numbers = found.row_numbers[:count]
+        if numbers:
+            rows.show(found.table.slice(0, len(numbers)), numbers)
+        for damage in found.damage:
+            warn(str(damage))
+            damaged = True
+        if count is not None and not (count := count - len(numbers)):
+            break
+    if damaged:
+        raise Exit(1)
+
+
+@commands.command()
+def stats(
+    url: opt.Url,
+    exact: Annotated[bool, Option("--exact", help="Read every row instead of a sample.")] = False,
+    columns: opt.Columns = None,
+    config: opt.Config = None,
+    split: opt.Split = None,
+    connection: opt.Connection = None,
+    json: opt.Json = False,
+) -> None:
+    """Profile each column: null share, distinct values, and a histogram of values or lengths."""
+    corpus = cd.open(url, config=config, split=split, connection=connection)
+    found = cd.stats(corpus, exact, columns=opt.names(columns))
+    if json:
+        say_json(found)
+        return
+    sampled = f"A sample of {found.profiled_rows:,} rows out of {found.rows.as_count()}. Use --exact to read them all."
+    say(f"All {found.profiled_rows:,} rows." if found.exact else sampled)
+    say()
+    lines = [(c.name, c.type[:40], f"{c.null_share:.1%}", f"{c.distinct:,}", *_spread(c)) for c in found.columns]
+    say_table([("Column", "Type", "Null", "Distinct", "Histogram", "Of"), *lines], right=(2, 3))
+
+
+def _spread(column: "cd.ColumnStats") -> tuple[str, str]:
+    bins = column.histogram
+    if not bins:
+        return "", ""
+    tallest = max(bar.count for bar in bins)
+    bars = "".join(_BARS[-(-8 * bar.count // tallest)] for bar in bins)
+    if column.histogram_of == "categories":
+        return bars, ", ".join(bar.label[:20] for bar in bins[:4]) + ", …" * (len(bins) > 4)
+    if column.histogram_of == "lengths":
+        return bars, f"lengths from {bins[0].low:,}, mean {column.mean:,.1f}"
+    return bars, f"{column.minimum} to {column.maximum}"

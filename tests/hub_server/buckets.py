@@ -121,6 +121,7 @@ def resolve(request, repo_id, path):
     headers = {
         "Location": f"{request.origin}/cdn/{file['blob']}?signature={request.server.signature}",
         "X-Xet-Hash": file["xetHash"],
+        "X-Linked-Etag": f'"{file["xetHash"]}"',
         "X-Linked-Size": file["size"],
         "Link": f'<{request.origin}/api/buckets/{repo_id}/xet-read-token>; rel="xet-auth"',
     }

@@ -8,9 +8,17 @@ import corpusdock as cd
 from corpusdock.sharding.staging import local_file
 from corpusdock.stores import locate
 from corpusdock.stores.uploads import Sending
+from tests.stores.bucket_site import BucketSite
 
 AWKWARD = {"a b/日本語 #1?.txt": b"one", "a b/100%25+é.txt": b"two", "empty": b"", "z/y/x.bin": b"\0" * 10}
 BLOB = random.Random(1).randbytes(3_000_000)
+
+
+@pytest.fixture(params=["local", "s3", "hub", "bucket"])
+def site(request):
+    if request.param == "bucket":
+        return BucketSite(request.getfixturevalue("hub_server"))
+    return request.getfixturevalue(request.param)
 
 
 def names(entries):
@@ -55,7 +63,7 @@ def test_reads_ranges_in_every_manner(site):
 def test_a_read_never_gives_another_version(site):
     file = locate(site.put({"a": b"old content"})).file("a")
     site.put({"a": b"newer content"})
-    if site.url.startswith("hf:"):
+    if site.url.startswith("hf://datasets"):
         assert file.read(0, 3) == b"old"
     else:
         with pytest.raises(cd.Changed):

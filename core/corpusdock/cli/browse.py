@@ -1,16 +1,22 @@
-"""The commands that look: `ls`, `info` and `rows`."""
+"""The commands that look: `ls`, `info`, `rows` and `index`."""
 
+import os
+import re
 import shutil
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
-from corpusdock.cli.output import say, say_json, say_table, warn
+from corpusdock.cli.output import printable, say, say_json, say_table, warn
 
 commands = Typer()
+_ROWS_AT_ONCE = 1000
 
 
 @commands.command()
@@ -37,7 +43,7 @@ def info(
     columns = [{"name": field.name, "type": str(field.type)} for field in found.schema]
     if json:
         described = {"format": found.format, "configs": found.configs, "columns": columns, "splits": found.splits}
-        say_json({**described, "unassigned": found.unassigned})
+        say_json({**described, "unassigned": found.unassigned, "notes": found.notes})
         return
     say_table([("Format", found.format), ("Configs", ", ".join(found.configs))])
     say()
@@ -50,12 +56,17 @@ def info(
     if found.unassigned:
         say()
         say_table([("In no split",), *((name,) for name in found.unassigned)])
+    for note in found.notes:
+        say()
+        say(note)
 
 
 @commands.command()
 def rows(
     url: opt.Url,
     start: Annotated[int, Option(min=0, metavar="N", help="The first row, counted from 0.")] = 0,
+    at: Annotated[str | None, Option(metavar="50%", help="Start this far through, without counting rows.")] = None,
+    file: Annotated[str | None, Option(metavar="PATH", help="Start at this file, without counting rows.")] = None,
     count: Annotated[int, Option("-n", min=0, metavar="K", help="How many rows.")] = 10,
     every: Annotated[bool, Option("--all", help="Every row from the first on.")] = False,
     columns: opt.Columns = None,
@@ -65,20 +76,92 @@ def rows(
     json: opt.Json = False,
 ) -> None:
     """Show rows, reading only the bytes that hold them."""
+    if (start > 0) + (at is not None) + (file is not None) > 1:
+        raise cd.UsageError("Give only one of --start, --at and --file.")
+    fraction = None if at is None else _fraction(at)
     corpus = cd.open(url, config=config, split=split, connection=connection)
+    for note in corpus.notes:
+        warn(note)
+    first = start if at is None and file is None else corpus.position(fraction=fraction, file=file)
     chosen = opt.names(columns)
     damaged = False
-    for page in corpus.pages(start, chosen) if every else [corpus.page(start, count, chosen)]:
-        if json:
-            sys.stdout.buffer.write(cd.json_lines(page.table))
-        else:
-            _show(page)
-        sys.stdout.flush()
+    for page in corpus.pages(first, chosen) if every else _some(corpus, first, count, chosen):
+        try:
+            if json:
+                sys.stdout.buffer.write(cd.json_lines(page.table))
+            else:
+                _show(page)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Whoever was reading, such as `head`, has had enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            break
+        for damage in page.damage_before:
+            warn(f"{damage} Row numbers leave out what cannot be read there.")
         for damage in page.damage:
             warn(str(damage))
-            damaged = True
+        damaged = damaged or bool(page.damage or page.damage_before)
     if damaged:
         raise Exit(1)
+
+
+def _fraction(share: str) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+) ?%", share.strip()):
+        raise cd.UsageError(f"{share!r} is not a percentage. Write one such as 50%.")
+    return float(share.strip()[:-1]) / 100
+
+
+def _some(
+    corpus: "cd.Corpus", first: "int | cd.Position", count: int, columns: list[str] | None
+) -> Iterator["cd.Page"]:
+    """Yield `count` rows, never holding very many at once."""
+    if count <= _ROWS_AT_ONCE:
+        yield corpus.page(first, count, columns)
+        return
+    for page in corpus.pages(first, columns):
+        yield replace(page, table=page.table.slice(0, min(count, page.table.num_rows)))
+        if (count := count - page.table.num_rows) <= 0:
+            return
+
+
+@commands.command()
+def index(
+    url: opt.Url,
+    schema: Annotated[bool, Option("--schema", help="Also find the schema that holds every row.")] = False,
+    config: opt.Config = None,
+    split: opt.Split = None,
+    connection: opt.Connection = None,
+    json: opt.Json = False,
+) -> None:
+    """Count every row, so that totals are exact and any row can be reached at once. It resumes if stopped."""
+    corpus = cd.open(url, config=config, split=split, connection=connection)
+    totals = {}
+    for name in corpus.files():
+        part = corpus.select(split=name)
+        with _bar(f"Counting {name}") as progress:
+            totals[name] = part.index(progress)
+        if schema:
+            with _bar(f"Scanning {name}") as progress:
+                part.scan_schema(progress)
+        for damage in part.page(totals[name], 0).damage_before:
+            warn(f"{damage} The count leaves out what cannot be read there.")
+    if json:
+        say_json({"rows": totals})
+    else:
+        say_table([("Split", "Rows"), *((name, f"{total:,}") for name, total in totals.items())], right=(1,))
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.DownloadColumn())
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task(printable(title), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _show(page: "cd.Page") -> None:
@@ -86,6 +169,6 @@ def _show(page: "cd.Page") -> None:
     width = max(3 * shutil.get_terminal_size().columns - max(map(len, names), default=0) - 4, 40)
     columns = [cd.cells(column, width) for column in page.table.columns]
     for index in range(page.table.num_rows):
-        say(f"Row {page.start + index:,}")
+        say(f"{'About row' if page.estimated else 'Row'} {page.start + index:,}")
         values = ("null" if column[index] is None else str(column[index]) for column in columns)
         say_table(("", name, value) for name, value in zip(names, values, strict=True))

@@ -5,12 +5,26 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged, Misfit, UsageError
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.formats.base import Block, Damage, Reading, Rows
-from corpusdock.formats.shapes import Shape, empty_table, join_rows, shape_of_table
-from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader, read_slices
+from corpusdock.formats.shapes import Shape, join_rows, shape_of_table
+from corpusdock.formats.slices import DataFile, Slice, read_slices
 from corpusdock.stores import Store
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place in a split that can be read from without counting the rows before it. It can be saved and sent."""
+
+    path: str
+    offset: int
+    skip: int
+    """It is this many rows past the first that starts at or after the byte `offset` of the file at `path`."""
+    row: int
+    estimated: bool
+    """Whether `row` is an estimate."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,12 @@ class Page:
     table: pa.Table
     damage: Sequence[Damage]
     """What could not be read in the blocks that these rows came from."""
+    estimated: bool = False
+    """Whether `start` is an estimate."""
+    next: Position | None = None
+    """Where the next page starts. None once the end has been met."""
+    damage_before: Sequence[Damage] = ()
+    """Some of what could not be counted on the way to `start`, and so is left out of the row numbers."""
 
 
 def choose(schema: pa.Schema, columns: Sequence[str] | None) -> pa.Schema:
@@ -62,40 +82,6 @@ class Widening:
             self.schema = pa.schema(fields, self.schema.metadata)
 
 
-def scan(store: Store, files: Sequence[DataFile], start: int, decoder: Widening) -> Iterator[tuple[Block, int, Rows]]:
-    """Yield each block from row `start` on: the block, how many of its rows come before `start`, and its rows."""
-    for file in files:
-        reader = open_reader(store, file, fetch_small=True)
-        count = reader.row_count() if start else None
-        if count is not None and start >= count:
-            start -= count
-            continue
-        skip, start = (start, 0) if count is not None else (0, start)
-        for block in blocks_of(reader, Reading(columns=decoder.columns, skip_rows=skip)):
-            rows = decoder.decode(block)
-            if start < rows.table.num_rows or not start:
-                yield block, start, rows
-            start = max(start - rows.table.num_rows, 0)
-
-
-def read_page(store: Store, files: Sequence[DataFile], start: int, count: int, columns: Sequence[str] | None) -> Page:
-    decoder = Widening(columns)
-    parts: list[tuple[Block, int, Rows]] = []
-    found = 0
-    for block, skip, rows in scan(store, files, start, decoder):
-        parts.append((block, skip, rows))
-        found += rows.table.num_rows - skip
-        if found >= count:
-            break
-    tables = [
-        # Widening starts again from the stored bytes: a cast would keep an earlier 1 as 1.0.
-        (rows if rows.table.schema == decoder.schema else decoder.decode(block)).table.slice(skip)
-        for block, skip, rows in parts
-    ]
-    table = pa.concat_tables(tables).slice(0, min(count, found)) if tables else empty_table(decoder.schema)
-    return Page(start, table, [damage for _, _, rows in parts for damage in rows.damage])
-
-
 def sound(rows: Rows | Page) -> pa.Table:
     for damage in rows.damage:
         raise Damaged(str(damage))
@@ -105,19 +91,26 @@ def sound(rows: Rows | Page) -> pa.Table:
 def read_tables(store: Store, files: Sequence[DataFile], schema: pa.Schema, *, partial: bool) -> Iterator[pa.Table]:
     """Yield every row in one fixed schema. Raises `Damaged` or `Misfit` at the first row that prevents it."""
     reading = Reading(columns=schema.names if partial else None)
-    blocks = (block for _, _, block in read_slices(store, map(Slice, files), reading))
-    yield from ordered_map(lambda block: sound(block.decode(schema, partial=partial)), blocks, cores())
+    blocks = (block for _, _, block in read_slices(store, map(Slice, files), reading, eager=True))
+    try:
+        yield from ordered_map(lambda block: sound(block.decode(schema, partial=partial)), blocks, cores())
+    except Misfit as error:
+        raise Misfit(
+            f"{error} Find the schema of every row with `corpus.scan_schema()` or `corpusdock index --schema`, "
+            "and try again."
+        ) from error
 
 
 def scan_shape(
     store: Store,
     slices: Iterable[Slice],
     columns: Sequence[str] | None = None,
-    progress: Callable[[int], None] = lambda done_bytes: None,
+    progress: Callable[[int], object] = lambda done_bytes: None,
 ) -> Shape:
     """Read every row, and return the shape that holds them all."""
     decoder, done = Widening(columns), 0
     for _, _, block in read_slices(store, slices, Reading(columns=columns)):
+        current().check()
         decoder.decode(block)
         progress(done := done + block.stored_bytes)
     return decoder.shape

@@ -1,23 +1,31 @@
 """A corpus, as the library presents it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pyarrow as pa
 
-from corpusdock.base.errors import NotFound, UsageError
-from corpusdock.base.units import MIB, Figure
-from corpusdock.corpus import access
-from corpusdock.corpus.access import Page
-from corpusdock.corpus.layout import Layout, discover
-from corpusdock.corpus.sampling import take_sample
-from corpusdock.formats.shapes import join_rows
+from corpusdock.base.errors import Damaged, NotFound, UsageError
+from corpusdock.base.threads import ordered_map
+from corpusdock.base.units import Figure
+from corpusdock.corpus import access, schemas
+from corpusdock.corpus.access import Page, Position
+from corpusdock.corpus.assignment import Layout
+from corpusdock.corpus.card_configs import card_features
+from corpusdock.corpus.layout import Survey, discover
+from corpusdock.corpus.sampling import random_rows
+from corpusdock.corpus.table import SplitTable
+from corpusdock.formats.shapes import empty_table, join_rows
 from corpusdock.formats.slices import DataFile, Slice
 from corpusdock.stores import Place, locate
+from corpusdock.stores.base import join
 
-_SCANNED_WHOLE_BYTES = 64 * MIB
+_FILES_BEFORE_GIVING_UP_ON_TRAIN = 4000
+
+Progress = Callable[[int, int], None]
+"""Called with the bytes done and the bytes in all, from any thread."""
 
 
 @dataclass(frozen=True)
@@ -35,105 +43,245 @@ class Info:
     splits: dict[str, SplitInfo]
     unassigned: list[str]
     """Data files that belong to no split."""
+    notes: list[str] = field(default_factory=list)
 
 
 class Corpus:
-    """The files at an address, pinned as they were listed. Use `corpusdock.open` to get one."""
+    """The files at an address, pinned as they were listed. Use `corpusdock.open` to get one.
 
-    def __init__(self, place: Place, layout: Layout, config: str | None = None, split: str | None = None) -> None:
-        self.place = place
-        self._layout = layout
-        self.config = _chosen("config", config, list(layout.configs), place.url) or next(iter(layout.configs))
-        self.chosen_split = _chosen("split", split, self.splits, place.url)
+    A long listing goes on in the background. Until it has ended, `splits`, `format`, `row_count` and the rows at the
+    start describe the files seen so far, and whatever needs every file waits. Threads may share a corpus.
+    """
+
+    def __init__(self, place: Place, survey: Survey, config: str | None = None, split: str | None = None) -> None:
+        self._survey = survey
+        self.place = survey.place if survey.notes else place
+        self.config = _chosen("config", config, self.configs, place.url) or self.configs[0]
+        self.chosen_split = split
         """None when no split was asked for: rows then come from `split`, and jobs take every split."""
+        self._tables: dict[str, SplitTable] = {}
+        self._table(self._layout())
 
     def __repr__(self) -> str:
         return f"<Corpus {self.url} ({self.format}), split {self.split!r}>"
+
+    def _layout(self, *, whole: bool = False) -> Layout:
+        """Return a layout in which the split to be read has files, if it ever will."""
+        if whole:
+            return self._survey.layout(whole=True)
+        wanted = self.chosen_split or "train"
+
+        def settled(layout: Layout) -> bool:
+            return layout.declares_splits(self.config) or len(layout.entries) >= _FILES_BEFORE_GIVING_UP_ON_TRAIN
+
+        def ready(layout: Layout) -> bool:
+            splits = layout.splits(self.config)
+            # Without a card, a `train` that the listing has yet to reach would be the default.
+            return bool(splits and splits.get(self._split_among(splits) if settled(layout) else wanted))
+
+        return self._survey.until(ready, self.config, wanted)
+
+    def _split_among(self, splits: Mapping[str, object]) -> str:
+        return self.chosen_split or ("train" if "train" in splits else next(iter(splits)))
+
+    def _table(self, layout: Layout | None = None, split: str | None = None) -> SplitTable:
+        splits = (layout or self._layout(whole=True)).splits(self.config)
+        name = _chosen("split", split or self._split_among(splits), list(splits), self.url) or ""
+        table = self._tables.get(name)
+        if table is None or table.files is not splits[name]:
+            table = self._tables[name] = SplitTable(self.place.store, splits[name])
+        return table
 
     @property
     def url(self) -> str:
         return self.place.url
 
     @property
+    def root(self) -> Place:
+        """The folder that holds the files, also where the address is a pattern or a single file."""
+        return self._survey.root
+
+    @property
+    def revision(self) -> str | None:
+        """The commit that is being read, where the store keeps history."""
+        return self.place.store.pinned().revision
+
+    @property
+    def listed(self) -> bool:
+        """Whether the listing has ended."""
+        return self._survey.listing.complete
+
+    @property
     def format(self) -> str:
-        return self._layout.format
+        layout = self._layout()
+        files = [*self._table(layout).files[:1], *(f[0] for f in layout.splits(self.config).values() if f)]
+        return files[0].format if files else layout.written_format
 
     @property
     def configs(self) -> list[str]:
-        return list(self._layout.configs)
+        return self._survey.layout().configs
 
     @property
     def splits(self) -> list[str]:
-        return list(self._layout.configs[self.config])
+        return list(self._layout().splits(self.config))
 
     @property
     def split(self) -> str:
         """The split that rows are read from."""
-        return self.chosen_split or ("train" if "train" in self.splits else self.splits[0])
+        return self._split_among(self._layout().splits(self.config))
 
     @property
     def unassigned(self) -> list[str]:
-        return self._layout.unassigned
+        """The data files that are in no split of any config."""
+        return self._layout(whole=True).unassigned
+
+    @property
+    def card(self) -> str | None:
+        """The Markdown of the dataset card, without its metadata."""
+        return self._survey.layout().card.text
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should be told about where these rows come from."""
+        layout = self._layout()
+        splits = [self.chosen_split] if self.chosen_split else self.splits
+        partial = [name for name in splits if layout.is_partial(self.config, name)]
+        return self._survey.notes + [f"The Hub converted only the first 5 GB or so of {name!r}." for name in partial]
 
     def select(self, *, config: str | None = None, split: str | None = None) -> "Corpus":
         """Return another part of the same listing."""
-        return Corpus(self.place, self._layout, config or self.config, split)
+        return Corpus(self.place, self._survey, config or self.config, split)
+
+    def close(self) -> None:
+        """Stop a listing that is still going on, for every corpus that shares it."""
+        self._survey.listing.close()
 
     def files(self) -> Mapping[str, Sequence[DataFile]]:
         """Return the files of the chosen split, or of every split, in row order."""
-        splits = self._layout.configs[self.config]
-        return {self.chosen_split: splits[self.chosen_split]} if self.chosen_split else splits
+        layout = self._layout(whole=True)
+        return {self.chosen_split: self._table(layout).files} if self.chosen_split else layout.splits(self.config)
+
+    def slices(self) -> list[tuple[Slice, int | None]]:
+        """Cut the split into slices of a few megabytes, each with its row count where that is known.
+
+        The same files always give the same slices. A compressed stream or a row group is never cut.
+        """
+        return self._table().index.slices()
 
     @property
-    def _files(self) -> Sequence[DataFile]:
-        return self._layout.configs[self.config][self.split]
-
-    @cached_property
     def schema(self) -> pa.Schema:
         """The split's columns. For a large corpus they come from a sample, and a later row may widen them."""
-        store, files = self.place.store, self._files
-        if sum(file.entry.size_bytes for file in files) <= _SCANNED_WHOLE_BYTES:
-            return access.scan_shape(store, map(Slice, files)).schema()
-        return take_sample(store, files).shape().schema()
+        return self._table().schema_shape().schema()
 
-    def page(self, start: int = 0, count: int = 10, columns: Sequence[str] | None = None) -> Page:
-        """Return the sound rows from `start`, with any damage met on the way instead of an error."""
-        if start < 0 or count < 0:
+    def scan_schema(self, progress: Progress | None = None) -> pa.Schema:
+        """Find the schema that holds every row, and remember it for as long as the files stay the same."""
+        table = self._table()
+        total = table.index.size_bytes
+        table.shape = schemas.whole_shape(table.store, table.files, lambda done: progress and progress(done, total))
+        return table.shape.schema()
+
+    @property
+    def features(self) -> dict[str, dict[str, Any]]:
+        """Each column as `datasets` would describe it, with label names and media kinds from the files or the card."""
+        layout = self._layout()
+        schema = self._table(layout).schema_shape().schema()
+        return schemas.described(schema, card_features(layout.card.metadata, self.config))
+
+    def row_count(self) -> Figure:
+        """Return the split's rows, from a little reading. An estimate improves as the index grows.
+
+        While the listing goes on, it covers the files seen so far and is never exact.
+        """
+        layout = self._layout()
+        figure = self._table(layout).row_count()
+        return figure if layout.complete else replace(figure, high=2 * figure.high + 1)
+
+    def index(self, progress: Progress | None = None) -> int:
+        """Count every row, so that any can be reached at once, and return how many. A cancelled count is kept."""
+        return self._table().index.build(progress)
+
+    def position(self, *, fraction: float | None = None, file: str | None = None) -> Position:
+        """Return the place some way through the split, or at the start of a file, without counting what is before.
+
+        `file` is a path from `root`, or from the store's root as in `DataFile.entry.path`.
+        """
+        if (fraction is None) == (file is None) or not 0 <= (fraction or 0) <= 1:
+            raise UsageError("A position is either a file or a share of the split, from 0% to 100%.")
+        table = self._table()
+        if file is None:
+            return table.at_fraction(fraction or 0)
+        return table.at_file(file if table.holds(file) else join(self.root.path, file))
+
+    def page(self, start: int | Position = 0, count: int = 10, columns: Sequence[str] | None = None) -> Page:
+        """Return the sound rows from `start`, with any damage met on the way instead of an error.
+
+        Row 0, and each `Page.next` after it, is read without waiting for the listing.
+        """
+        if (isinstance(start, int) and start < 0) or count < 0:
             raise UsageError("The first row and the number of rows cannot be negative.")
-        page = access.read_page(self.place.store, self._files, start, count, columns)
-        self._check_columns(page.table.schema, columns)
+        layout = self._layout(whole=isinstance(start, int) and start > 0)
+        if isinstance(start, Position) and not self._table(layout).holds(start.path):
+            layout = self._layout(whole=True)
+        while True:
+            with self._survey.listing.held_back():
+                page = self._table(layout).page(start, count, columns)
+            if layout.complete or page.next:
+                return self._checked(page, self._table(layout), columns)
+            layout = self._survey.after(layout)
+
+    def pages(self, start: int | Position = 0, columns: Sequence[str] | None = None) -> Iterator[Page]:
+        """Yield every row from `start` on. A later page may have a wider schema."""
+        table = self._table()
+        following: int | Position | None = start
+        try:
+            while following is not None:
+                page = self._checked(table.page(following, None, columns), table, columns)
+                following = page.next
+                if page.table.num_rows or page.damage or page.damage_before:
+                    yield page
+        finally:
+            table.index.save()
+
+    @staticmethod
+    def _checked(page: Page, table: SplitTable, columns: Sequence[str] | None) -> Page:
+        seen = page.table.schema
+        if not page.table.num_rows and not page.damage and not seen.names:
+            return replace(page, table=empty_table(access.choose(table.schema_shape().schema(), columns)))
+        if columns is not None and pa.null() in seen.types and page.table.num_rows:
+            access.choose(table.schema_shape().schema(), [f.name for f in seen if f.type == pa.null()])
         return page
 
-    def pages(self, start: int = 0, columns: Sequence[str] | None = None) -> Iterator[Page]:
-        """Yield every row from `start` on. A later page may have a wider schema."""
-        for _, skip, rows in access.scan(self.place.store, self._files, start, access.Widening(columns)):
-            self._check_columns(rows.table.schema, columns)
-            yield Page(start, rows.table.slice(skip), rows.damage)
-            start += rows.table.num_rows - skip
+    def rows(self, start: int | Position = 0, count: int = 10, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return up to `count` rows from `start`, or raise `Damaged` if any there or before cannot be read."""
+        page = self.page(start, count, columns)
+        for damage in page.damage_before:
+            raise Damaged(f"{damage} The rows after it have no sure numbers; `page` returns them all the same.")
+        return access.sound(page)
 
-    def _check_columns(self, seen: pa.Schema, columns: Sequence[str] | None) -> None:
-        if columns is not None and pa.null() in seen.types:
-            access.choose(self.schema, columns)
-
-    def rows(self, start: int = 0, count: int = 10, columns: Sequence[str] | None = None) -> pa.Table:
-        """Return up to `count` rows from `start`, or raise `Damaged` if any there cannot be read."""
-        return access.sound(self.page(start, count, columns))
+    def sample(self, count: int = 100, seed: int = 0, columns: Sequence[str] | None = None) -> Page:
+        """Return random rows, in the split's order. The same files and seed give the same rows."""
+        if count < 0:
+            raise UsageError("The number of rows cannot be negative.")
+        table = self._table()
+        return self._checked(random_rows(table.store, table.files, count, seed, columns), table, columns)
 
     def batches(self, columns: Sequence[str] | None = None) -> pa.RecordBatchReader:
-        """Stream the whole split in one schema."""
+        """Stream the whole split in `schema`. Raises `Damaged` or `Misfit` at the first row that prevents it."""
         schema = access.choose(self.schema, columns)
-        tables = access.read_tables(self.place.store, self._files, schema, partial=columns is not None)
+        tables = access.read_tables(self.place.store, self._table().files, schema, partial=columns is not None)
         return pa.RecordBatchReader.from_batches(schema, (batch for table in tables for batch in table.to_batches()))
 
     def info(self) -> Info:
         """Describe the chosen split, or every split, from metadata and a small sample."""
-        splits, shapes = {}, []
-        for name, files in self.files().items():
-            sample = take_sample(self.place.store, files)
-            shapes.append(sample.shape())
-            rows = sample.rows(sample.tables(shapes[-1].schema()))
-            splits[name] = SplitInfo(len(files), sum(file.entry.size_bytes for file in files), rows)
-        return Info(self.format, self.configs, join_rows(shapes).schema(), splits, self.unassigned)
+        tables = {name: self._table(split=name) for name in self.files()}
+
+        def describe(table: SplitTable) -> SplitInfo:
+            table.schema_shape()
+            return SplitInfo(len(table.files), table.index.size_bytes, table.row_count(thorough=True))
+
+        splits = dict(zip(tables, ordered_map(describe, tables.values(), 4), strict=True))
+        schema = join_rows(table.schema_shape() for table in tables.values()).schema()
+        return Info(self.format, self.configs, schema, splits, self.unassigned, self.notes)
 
 
 def _chosen(noun: str, name: str | None, names: list[str], url: str) -> str | None:
@@ -149,8 +297,8 @@ def open(
     split: str | None = None,
     connection: str | None = None,
 ) -> Corpus:
-    """Open the file or folder at a local path, an s3:// address or an hf:// address."""
+    """Open the file, folder, glob or brace range at a local path, an s3:// address or an hf:// address."""
     if isinstance(url, Corpus):
         return url.select(config=config, split=split or url.chosen_split)
-    place = locate(url, connection)
-    return Corpus(place, discover(place), config, split)
+    place = locate(url, connection, must_exist=True)
+    return Corpus(place, discover(place), config or place.config, split or place.split)

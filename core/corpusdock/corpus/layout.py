@@ -1,73 +1,177 @@
-"""Which files make up which split."""
+"""Finding what is at an address in few round trips, and keeping its layout up with the listing."""
 
-import re
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain, islice
 
-from corpusdock.base.errors import Incomplete, NotFound, Unsupported
-from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, STAGING
-from corpusdock.formats.registry import FORMATS, format_of
-from corpusdock.formats.slices import DataFile
-from corpusdock.stores import Entry, Place
+from corpusdock.base.errors import Denied, NotFound, Unsupported
+from corpusdock.base.threads import ordered_map, spawn
+from corpusdock.corpus.assignment import CONVERSION, MEDIA, READABLE, Layout
+from corpusdock.corpus.card import CARD, CARD_OVERRIDES, read_card
+from corpusdock.corpus.globs import Glob
+from corpusdock.corpus.listing import FIRST_ENTRIES, Listing
+from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, read_manifest
+from corpusdock.corpus.matching import pattern_pages, root_of
+from corpusdock.corpus.names import is_data as is_data
+from corpusdock.formats.registry import format_of
+from corpusdock.stores import Entry, File, Place, connect
+from corpusdock.stores.base import StoreSpec, join
 
-DEFAULT_CONFIG = "default"
-_KEYWORDS = {
-    "train": "train|training",
-    "validation": "validation|valid|dev|val",
-    "test": "test|testing|eval|evaluation",
-}
-_NOT_DATA = {"README.md", "config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
-_SHARDED = re.compile(r"data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*")
-
-
-@dataclass(frozen=True)
-class Layout:
-    format: str
-    configs: Mapping[str, Mapping[str, list[DataFile]]]
-    """The files of each split of each config, in row order. The default config is first."""
-    unassigned: list[str] = field(default_factory=list)
+_INDEXES = ("index.json", "dataset_dict.json", "state.json")
+_MARKERS = (CARD, CARD_OVERRIDES, MANIFEST, INCOMPLETE, "_SUCCESS", *_INDEXES)
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_MOST_PEEKS = 8
 
 
-def is_data(relative: str) -> bool:
-    *folders, name = relative.split("/")
-    hidden = name.startswith(".") or any(folder.startswith((".", "__")) for folder in folders)
-    return not hidden and name not in _NOT_DATA and format_of(name) is not None
+class Survey:
+    """One listing of an address, shared by every config and split opened from it."""
+
+    def __init__(self, place: Place, root: Place, listing: Listing, *, chosen: bool = False) -> None:
+        self.place = place
+        self.root = root
+        self.listing = listing
+        self.notes: list[str] = []
+        self._chosen = chosen
+        self._found: dict[str, Entry] = {}
+        """Files looked up ahead of the listing."""
+        self._peeked: set[str] = set()
+        self._layout: Layout | None = None
+        self._listed = 0
+        self._lock = threading.Lock()
+        self._card = cache(read_card)
+        self._manifest = cache(read_manifest)
+        weakref.finalize(self, listing.close)
+        listing.wait(1 if chosen else FIRST_ENTRIES)
+        if not listing.complete and not chosen:
+            with listing.held_back():
+                self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        """Ask for the files that decide a layout, since the listing may come to them last."""
+        names = list(_MARKERS)
+        first = [self.root.relative(entry) for entry in self.listing.entries[:FIRST_ENTRIES]]
+        if media := next((name for name in first if format_of(name) in MEDIA), None):
+            folders = media.split("/")[:-1]
+            names += [join("/".join(folders[:depth]), n) for depth in range(len(folders) + 1) for n in _METADATA]
+        self._add(chain.from_iterable(ordered_map(self._look_up, names, len(names))))
+        # These list their files themselves, and one that is not listed yet could not be told from one that is lost.
+        if any(name.endswith(_INDEXES + _METADATA) for name in self._found) or "mds" in map(format_of, first):
+            self.listing.wait()
+
+    def _look_up(self, name: str) -> list[Entry]:
+        with suppress(NotFound):
+            return [entry for entry in [self.root.store.stat(join(self.root.path, name))] if entry.kind == "file"]
+        return []
+
+    def _first_files(self, folder: str) -> list[Entry]:
+        with suppress(NotFound):
+            return next(filter(None, self.root.store.pages(join(self.root.path, folder), recursive=True)), [])
+        return []
+
+    def _add(self, entries: Iterable[Entry]) -> None:
+        found = {self.root.relative(entry): entry for entry in entries}
+        with self._lock:
+            self._found |= found
+            if found and self._layout and not self._layout.complete:
+                self._layout = None
+
+    def layout(self, *, whole: bool = False) -> Layout:
+        """Return the layout as far as it is known, or with `whole` once the listing has ended."""
+        self.listing.wait(float("inf") if whole else 0)
+        with self._lock:
+            complete, count = self.listing.complete, len(self.listing.entries)
+            # Working it out again only as the listing doubles keeps the total work linear.
+            if not self._layout or (not self._layout.complete and (complete or count >= 2 * self._listed)):
+                self._layout, self._listed = self._lay_out(self.listing.entries[:count], complete), count
+            return self._layout
+
+    def _lay_out(self, listed: list[Entry], complete: bool) -> Layout:
+        entries = ({} if complete else self._found) | {self.root.relative(entry): entry for entry in listed}
+        if self._chosen:
+            return Layout(self.root, entries, complete=complete, chosen=True)
+        card, overrides, manifest = (
+            File(self.root.store, entries[name]) if name in entries else None
+            for name in (CARD, CARD_OVERRIDES, MANIFEST)
+        )
+        # While the marker is there, the manifest may be an earlier job's or half written.
+        ours = spawn(partial(self._manifest, manifest)) if manifest and INCOMPLETE not in entries else None
+        text = self._card(card, overrides)
+        return Layout(self.root, entries, complete=complete, card=text, manifest=ours.result() if ours else None)
+
+    def until(self, ready: Callable[[Layout], bool], config: str | None, split: str) -> Layout:
+        """Return the first layout that is `ready` or complete, going straight to where a split's files should be."""
+        layout = self.layout()
+        if not layout.complete and not ready(layout) and not self._chosen:
+            listed = layout.card_configs.get(config or layout.configs[0])
+            globs = [Glob(pattern) for pattern in (listed.patterns or {}).get(split, [])] if listed else []
+            folders = [glob.folder for glob in globs] or [join(listed.folder if listed else "", split)]
+            fresh = list(islice(filter(None, dict.fromkeys(set(folders) - self._peeked)), _MOST_PEEKS))
+            self._peeked.update(fresh)
+            with self.listing.held_back():
+                self._add(chain.from_iterable(ordered_map(self._first_files, fresh, _MOST_PEEKS)))
+            layout = self.layout()
+        while not layout.complete and not ready(layout):
+            layout = self.after(layout)
+        return layout
+
+    def after(self, layout: Layout) -> Layout:
+        """Wait for a layout of more files than one that is not complete."""
+        if layout is self._layout:
+            self.listing.wait(2 * self._listed)
+        return self.layout()
 
 
-def discover(place: Place) -> Layout:
-    entry = place.store.stat(place.path)
-    if entry.kind == "file":
-        found = format_of(entry.name)
-        if found is None:
-            raise Unsupported(f"{place.url} is not in a format that Corpusdock reads ({', '.join(FORMATS)}).")
-        return Layout(found, {DEFAULT_CONFIG: {"train": [DataFile(entry, found)]}})
-    entries = dict(sorted((place.relative(entry), entry) for entry in place.walk()))
-    data = {name: entry for name, entry in entries.items() if is_data(name)}
-    if INCOMPLETE in entries or (MANIFEST not in entries and any(name.startswith(STAGING) for name in entries)):
-        raise Incomplete(f"{place.url} is incomplete: the job that writes it has not finished. Resume that job.")
-    if not data:
-        raise NotFound(f"{place.url} holds no data files in a format that Corpusdock reads ({', '.join(FORMATS)}).")
-    counts = Counter(format_of(name) for name in data)
-    chosen = max(FORMATS, key=lambda name: counts[name])
-    splits = _splits({name: entry for name, entry in data.items() if format_of(name) == chosen})
-    assigned = {name for names in splits.values() for name in names}
-    files = {split: [DataFile(data[name], chosen) for name in names] for split, names in splits.items()}
-    return Layout(chosen, {DEFAULT_CONFIG: files}, [name for name in data if name not in assigned])
+def discover(place: Place) -> Survey:
+    """Start listing an address, and return once there is enough to go on."""
+    root = root_of(place)
+    if root.path != place.path:
+        return Survey(place, root, Listing(pattern_pages(place, root)), chosen=True)
+    # The name is nearly always right about which it is, and asking first would cost a round trip or two.
+    if format_of(place.path) and (entry := place.store.stat(place.path)).kind == "file":
+        return _one_file(place, entry)
+    try:
+        survey = Survey(place, place, Listing(place.store.pages(place.path, recursive=True)))
+    except NotFound:
+        if place.store.stat(place.path).kind == "file":
+            raise Unsupported(f"{place.url} is not in a format that Corpusdock reads ({READABLE}).") from None
+        raise
+    return _instead_of_script(survey) or survey
 
 
-def _splits(files: Mapping[str, Entry]) -> dict[str, list[str]]:
-    """Apply the name rules of `datasets`: the first one that matches any file decides."""
-    sharded: dict[str, list[str]] = {}
-    for name in files:
-        if found := _SHARDED.fullmatch(name):
-            sharded.setdefault(found[1], []).append(name)
-    if sharded:
-        return {split: sharded[split] for split in (*_KEYWORDS, *sorted(sharded)) if split in sharded}
-    for rule in (r"(?:^|[-._ 0-9/])(?:{})(?:[-._ 0-9][^/]*)?/", r"(?:^|[-._ 0-9/])(?:{})[-._ 0-9][^/]*$"):
-        splits = {
-            split: [name for name in files if re.search(rule.format(words), name)] for split, words in _KEYWORDS.items()
-        }
-        if any(splits.values()):
-            return {split: names for split, names in splits.items() if names}
-    return {"train": list(files)}
+def _one_file(place: Place, entry: Entry) -> Survey:
+    folder = Place(place.store, entry.path.rpartition("/")[0] or "/" * entry.path.startswith("/"))
+    listing = Listing(iter([[entry]]))
+    listing.wait()
+    return Survey(place, folder, listing, chosen=True)
+
+
+def _instead_of_script(survey: Survey) -> Survey | None:
+    """Open the Hub's own Parquet copy of a repo whose rows come from a loader script."""
+    place, layout = survey.place, survey.layout()
+    spec = place.store.spec
+    own = f"{(place.path or spec.root).rpartition('/')[2]}.py"
+    scripts = [name for name in layout.entries if name.endswith(".py") and "/" not in name]
+    if not scripts or layout.card_configs or (layout.data_names and own not in scripts) or spec.revision == CONVERSION:
+        return None
+    script = own if own in scripts else scripts[0]
+    cause = "Open the files that it downloads instead."
+    if spec.scheme == "hf" and not place.path:
+        if spec.revision in (None, "main"):
+            try:
+                converted = discover(Place(connect(StoreSpec("hf", spec.root, CONVERSION, spec.connection)), ""))
+                if converted.layout().data_names:
+                    converted.notes.append(
+                        f"{place.url} has a loader script, {script}, which is never run. "
+                        f"These rows are the Hub's Parquet copy, from the branch {CONVERSION}."
+                    )
+                    return converted
+            except (NotFound, Denied):
+                pass
+        cause = f"The Hub has made no Parquet copy of this revision ({CONVERSION}). {cause}"
+    if layout.data_names:
+        survey.notes.append(f"{place.url} has a loader script, {script}, which is never run. These are its raw files.")
+        return None
+    raise Unsupported(f"{place.url} has no data files, only the script {script}, which Corpusdock never runs. {cause}")

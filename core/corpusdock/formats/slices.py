@@ -10,6 +10,7 @@ from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB
 from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
+from corpusdock.formats.partitions import PartitionedReader
 from corpusdock.formats.registry import reader_for
 from corpusdock.stores import Entry, File, Store
 
@@ -38,12 +39,18 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         return (self.file.entry.size_bytes if self.stop is None else self.stop) - self.start
 
 
-def open_reader(store: Store, data_file: DataFile, *, fetch_small: bool = False) -> Reader:
-    """With `fetch_small`, a small remote file is fetched now, in one request."""
-    file = File(store, data_file.entry)
-    if fetch_small and store.remote and file.size_bytes <= SMALL_FILE_BYTES:
+def open_reader(
+    store: Store, data_file: DataFile, *, fetch_small: bool = False, fetch_whole: bool = False, eager: bool = False
+) -> Reader:
+    """With `fetch_small` a small remote file is fetched now, in one request, and with `fetch_whole` any is.
+
+    `eager` promises that ranges will be read to their ends, so it is not worth starting with small requests.
+    """
+    file = File(store, data_file.entry, eager=eager)
+    if store.remote and (fetch_whole or ((fetch_small or eager) and file.size_bytes <= SMALL_FILE_BYTES)):
         file = file.in_memory()
-    return reader_for(data_file.format)(file, data_file.options)
+    reader = reader_for(data_file.format)(file, data_file.options)
+    return PartitionedReader(reader) if "partitions" in data_file.options else reader
 
 
 def blocks_of(reader: Reader, reading: Reading) -> Iterator[Block]:
@@ -51,18 +58,19 @@ def blocks_of(reader: Reader, reading: Reading) -> Iterator[Block]:
     try:
         yield from reader.blocks(reading)
     except Damaged as error:
-        url = reader.file.url
-        yield damaged_block(Damage(url, "", str(error).removeprefix(url).strip(" ,.")))
+        yield damaged_block(Damage.of(reader.file.url, error))
 
 
-def read_slices(store: Store, slices: Iterable[Slice], reading: Reading) -> Iterator[tuple[int, int, Block]]:
+def read_slices(
+    store: Store, slices: Iterable[Slice], reading: Reading, *, eager: bool = False
+) -> Iterator[tuple[int, int, Block]]:
     """Yield every block of `slices` in order, with the index of its slice and its index in that slice.
 
     Small remote files are fetched ahead, so this is for callers that will read to the end.
     """
 
     def opened(part: Slice) -> tuple[Slice, Reader]:
-        return part, open_reader(store, part.file, fetch_small=True)
+        return part, open_reader(store, part.file, eager=eager, fetch_small=True)
 
     readers = ordered_map(opened, slices, threads=16, ahead=32) if store.remote else map(opened, slices)
     for slice_index, (part, reader) in enumerate(readers):

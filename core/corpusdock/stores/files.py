@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Generator, Iterable, Iterator
+from contextvars import Context
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
@@ -19,6 +20,7 @@ FIRST_READ_BYTES = 128 * KIB
 LARGEST_READ_BYTES = 4 * MIB
 _READS_BEFORE_FETCHING_AHEAD = 6
 _GAP_WORTH_READING_BYTES = 32 * KIB
+_NO_CONTROL = Context().run(current)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class File:
     store: Store
     entry: Entry
     content: bytes | None = field(default=None, repr=False, compare=False)
+    eager: bool = field(default=False, compare=False)
+    """Whether its reader means to read each range to the end."""
 
     @property
     def url(self) -> str:
@@ -76,8 +80,9 @@ class File:
         """
         middle = self.size_bytes if likely_stop is None else max(start, min(likely_stop, self.size_bytes))
         for begin, end in ((start, middle), (middle, self.size_bytes)):
-            ranges = _growing_ranges(begin, end)
-            for bounds in islice(ranges, _READS_BEFORE_FETCHING_AHEAD if self.store.remote else None):
+            eager = self.eager and begin == start and likely_stop is not None
+            ranges = _growing_ranges(begin, end, LARGEST_READ_BYTES if eager else FIRST_READ_BYTES)
+            for bounds in islice(ranges, (0 if eager else _READS_BEFORE_FETCHING_AHEAD) if self.store.remote else None):
                 yield self.read(*bounds)
             yield from ordered_map(lambda bounds: self.read(*bounds), ranges, threads=4)
 
@@ -85,8 +90,7 @@ class File:
         return RangeReader(self)
 
 
-def _growing_ranges(start: int, stop: int) -> Iterator[tuple[int, int]]:
-    size = FIRST_READ_BYTES
+def _growing_ranges(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     while start < stop:
         yield start, min(start + size, stop)
         start += size
@@ -125,6 +129,9 @@ class RangeReader(io.RawIOBase):
         end = self.file.size_bytes
         stop = end if size is None or size < 0 else min(self._position + size, end)
         parts = []
+        # A reader that is kept between pages belongs to whoever is using it now.
+        if (control := current()) is not _NO_CONTROL:
+            self._control = control
         with self._control.active():
             while self._position < stop:
                 start, data = self._window(stop)

@@ -1,0 +1,44 @@
+"""What a file's path says about it."""
+
+import re
+from urllib.parse import unquote
+
+from corpusdock.formats.registry import format_of
+
+_NOT_DATA = {
+    "config.json",
+    "dataset_info.json",
+    "dataset_infos.json",
+    "dataset_dict.json",
+    "dummy_data.zip",
+}
+_HIDDEN = re.compile(r"(?:^|/)(?:\.|(?:__[^/]*|_temporary|_spark_metadata|_delta_log)/)")
+_SIDECAR = re.compile(
+    r"(?:_.*|manifest|index|state|metadata|stats|.*_stats|croissant|datapackage|dataset-metadata)\.json"
+    r"|(?:readme|licen[cs]e|notice|citation|changelog|requirements|(?:md5|sha\d+|check)sums?)\.txt",
+    re.IGNORECASE,
+)
+_SPARK_PART = re.compile(r"part-\d{5,}-(?:tid-\d+-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_data(relative: str) -> bool:
+    name = relative.rpartition("/")[2]
+    return name not in _NOT_DATA and format_of(name) is not None and not _HIDDEN.search(relative)
+
+
+def is_sidecar(relative: str) -> bool:
+    """Whether a file in a data format is named as those that describe other files are."""
+    return bool(_SIDECAR.fullmatch(relative.rpartition("/")[2]))
+
+
+def is_spark_part(name: str) -> bool:
+    return bool(_SPARK_PART.match(name))
+
+
+def partitions(folder: str) -> dict[str, str | None]:
+    """Return the values that `key=value` folders give to the rows in them."""
+    pairs = (part.partition("=") for part in folder.split("/"))
+    return {
+        unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, sign, value in pairs if key and sign
+    }

@@ -1,0 +1,78 @@
+"""The columns that `key=value` folders add to the files inside them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from corpusdock.base.errors import Misfit
+from corpusdock.formats.base import Block, Reader, Reading, Rows
+from corpusdock.formats.shapes import Shape, conform
+
+
+@dataclass
+class _Block(Block):
+    inner: Block
+    values: Mapping[str, str | None]
+
+    def shape(self) -> Shape:
+        shape = self.inner.shape()
+        fields = dict(shape.fields or {})
+        for rank, key in enumerate(self.values, 1 + max((field.rank for field in fields.values()), default=0)):
+            if key not in fields or fields[key].empty:
+                fields[key] = Shape(pa.string(), rank=rank)
+        return Shape(fields=fields, metadata=shape.metadata)
+
+    def decode(self, schema: pa.Schema, *, partial: bool = False) -> Rows:
+        rows = self.inner.decode(schema, partial=partial)
+        table = rows.table
+        for key, value in self.values.items():
+            index = schema.get_field_index(key)
+            if index < 0:
+                if not partial:
+                    raise Misfit.of(key)
+            elif table[key].type == pa.string():
+                if value is not None:
+                    table = table.set_column(index, schema.field(index), table[key].fill_null(value))
+            elif table[key].null_count == table.num_rows and self.shape().fields[key].type == pa.string():  # type: ignore[index]
+                filled = pa.table({key: pa.repeat(pa.scalar(value, pa.string()), table.num_rows)})
+                table = table.set_column(
+                    index, schema.field(index), conform(filled, pa.schema([schema.field(index)]))[0]
+                )
+        return Rows(table, rows.damage)
+
+
+class PartitionedReader(Reader):
+    """Adds each folder's value as a string column. A file's own column of that name wins."""
+
+    def __init__(self, inner: Reader) -> None:
+        super().__init__(inner.file, inner.options)
+        self._inner = inner
+
+    @property
+    def splittable(self) -> bool:
+        return self._inner.splittable
+
+    @property
+    def enterable(self) -> bool:
+        return self._inner.enterable
+
+    def _values(self) -> dict[str, str | None]:
+        own = self._inner.declared_schema()
+        return {key: value for key, value in self.options["partitions"].items() if not own or key not in own.names}
+
+    def declared_schema(self) -> pa.Schema | None:
+        own = self._inner.declared_schema()
+        added = [pa.field(key, pa.string()) for key in self._values()]
+        return None if own is None else pa.schema([*own, *added], own.metadata)
+
+    def row_count(self) -> int | None:
+        return self._inner.row_count()
+
+    def row_groups(self) -> list[tuple[int, int]] | None:
+        return self._inner.row_groups()
+
+    def blocks(self, reading: Reading) -> Iterator[Block]:
+        values = self._values()
+        for block in self._inner.blocks(reading):
+            yield _Block(block.stored_bytes, block.weight_bytes, block, values)

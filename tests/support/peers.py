@@ -9,12 +9,12 @@ _PRELUDE = "import json, sys\n"
 _DATASETS = "import datasets\ndatasets.config.USE_PARQUET_EXPORT = False\n"
 
 
-def peer(code, *arguments):
+def peer(code, *arguments, python=sys.executable):
     """Run `code`, and return the value that it leaves in `result`."""
     code = textwrap.dedent(code)
     script = _PRELUDE + _DATASETS * ("datasets." in code) + code + "\nprint('\\n' + json.dumps(result))"
     done = subprocess.run(
-        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=False
+        [str(python), "-c", script, *map(str, arguments)], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])

@@ -118,6 +118,10 @@ class Syntax:
                 while (count := int(np.searchsorted(places, cut))) % 2:
                     cut = data.rfind(b"\n", 0, places[count - 1]) + 1
                 return data[:cut], data[cut:]
+            if not self.doubtful:
+                cut = self._regular_rows.match(data).end()  # type: ignore[union-attr]
+                rows, rest = self._rewritten(data[cut:], final)
+                return data[:cut] + rows, rest
         return self._rewritten(data, final)
 
     def _rewritten(self, data: bytes, final: bool) -> tuple[bytes, bytes]:
@@ -149,6 +153,11 @@ class Syntax:
                     row_start, row_parts = end, len(parts)
             done = end
         return b"".join([*parts, data[done:]]), b""
+
+    @cached_property
+    def _regular_rows(self) -> re.Pattern[bytes]:
+        """Matches rows that need no rewriting, though they may have quotes in the middle of cells."""
+        return self._pattern(rb"(?:(?:[^Q\n]++|(?<=[^S\r\n])Q|Q(?:[^Q]++|QQ)*+Q(?=[S\r\n]))*+\n)*+")
 
     @cached_property
     def _plain(self) -> re.Pattern[bytes]:

@@ -56,9 +56,8 @@ def parse_plain(data: bytes | memoryview, schema: pa.Schema, *, partial: bool = 
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore" if partial else "error"),
         )
-        # pyarrow miscounts the items of a list that holds only nulls.
-        table.validate()
     except pa.ArrowException:
+        # This includes any object of over a megabyte.
         return None
     if any(_may_be_altered(chunk) for column in table.columns for chunk in column.chunks):
         return None

@@ -1,6 +1,5 @@
 """Cutting a text file, plain or compressed, into runs of whole lines."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,8 +12,8 @@ from corpusdock.formats.codecs import BrokenStream
 from corpusdock.formats.text_file import Parts, TextFile
 
 LARGEST_ROW_BYTES = GIB
+_LONG_ROW_BYTES = 16 * MIB
 _BOM = b"\xef\xbb\xbf"
-_LINE_FEED = re.compile(b"\n")
 
 
 @dataclass(frozen=True)
@@ -54,35 +53,55 @@ class _Text:
     def __init__(self, url: str, parts: Parts) -> None:
         self._url = url
         self._parts = parts
-        self._data = memoryview(b"")
+        self._data = b""
+        self._at = 0
         self._stored_bytes = 0
         self.broken: BrokenStream | None = None
 
-    def take(self, size: int) -> tuple[memoryview, int]:
-        """Remove `size` bytes and the rest of the line they end in. Return them, and their share of the file."""
-        taken: list[memoryview] = []
-        length = stored_bytes = 0
-        while self._data or self._refill():
-            end = _LINE_FEED.search(self._data, max(size - 1 - length, 0))
-            cut = end.end() if end else len(self._data)
-            share = self._stored_bytes * cut // len(self._data)
-            taken.append(self._data[:cut])
-            self._data, self._stored_bytes = self._data[cut:], self._stored_bytes - share
-            length, stored_bytes = length + cut, stored_bytes + share
-            if end:
+    def _pieces(self, size: int) -> Iterator[tuple[memoryview, int]]:
+        """Remove `size` bytes and the rest of the line they end in. Yield each piece with its share of the file."""
+        end = 0
+        while not end and (self._at < len(self._data) or self._refill()):
+            start = self._at
+            end = self._data.find(b"\n", start + max(size - 1, 0)) + 1
+            self._at = end or len(self._data)
+            share = self._stored_bytes * (self._at - start) // (len(self._data) - start)
+            self._stored_bytes -= share
+            size -= self._at - start
+            yield memoryview(self._data)[start : self._at], share
+
+    def skip_line(self, most_bytes: int | None) -> int:
+        """Drop the rest of a line and return its length, or give up once past `most_bytes`."""
+        length = 0
+        for piece, _ in self._pieces(1):
+            length += len(piece)
+            if most_bytes is not None and length > most_bytes:
                 break
+        return length
+
+    def take(self, size: int) -> tuple[memoryview, int]:
+        """Return `size` bytes and the rest of the line they end in, and their share of the file."""
+        taken: list[memoryview] = []
+        overflow = bytearray()
+        length = stored_bytes = 0
+        for piece, share in self._pieces(size):
+            taken.append(piece)
+            length, stored_bytes = length + len(piece), stored_bytes + share
             check_row_size(self._url, length - size)
-        data = taken[0] if len(taken) == 1 else memoryview(b"".join(taken))
+            if length > size + _LONG_ROW_BYTES:
+                # Joining at the end would hold a very long row twice.
+                overflow += b"".join(taken)
+                taken.clear()
+        data = taken[0] if len(taken) == 1 else memoryview(overflow or b"".join(taken))
         if self.broken:
             # The last line before a break may be only the start of one.
             data = data[: bytes(data).rfind(b"\n") + 1]
         return data, stored_bytes
 
     def _refill(self) -> bool:
-        self._stored_bytes = 0
         try:
             for data, stored_bytes in self._parts:
-                self._data, self._stored_bytes = memoryview(data), self._stored_bytes + stored_bytes
+                self._data, self._at, self._stored_bytes = data, 0, self._stored_bytes + stored_bytes
                 if data:
                     return True
         except BrokenStream as error:
@@ -109,7 +128,7 @@ def cut_runs(url: str, parts: Parts, reading: Reading, noun: str = "line") -> It
     text = _Text(url, parts)
     line: int | None = 1
     if reading.start:
-        offset, line = offset + len(text.take(1)[0]), None
+        offset, line = offset + text.skip_line(None if stop is None else stop - offset), None
     for size in reading.block_sizes():
         if stop is not None and (size := min(size, stop - offset)) <= 0:
             break

@@ -16,8 +16,12 @@ def has_wildcard(text: str) -> bool:
     return bool(_WILDCARD.search(text))
 
 
-def is_pattern(text: str) -> bool:
-    return has_wildcard(text) or bool(_BRACES.search(text))
+def plain_parts(parts: list[str]) -> int:
+    """Return how many parts of a path come before its first pattern. Braces may span several."""
+    path = "/".join(parts)
+    braces = _BRACES.search(path)
+    before = path.count("/", 0, path.find("{")) if braces else len(parts)
+    return len(list(takewhile(lambda part: not has_wildcard(part), parts[:before])))
 
 
 def expand_braces(text: str) -> list[str]:

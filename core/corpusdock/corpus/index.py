@@ -81,13 +81,18 @@ class Index:
         with self._lock:
             if number >= (loaded := len(self._counts)):
                 files = self.files[loaded : max(number + 1, 2 * loaded, 256)]
-                keys = [cache.file_key(self.store, file) if file.rows is None else b"" for file in files]
+                keys = [b"" if file.rows == 1 else cache.file_key(self.store, file) for file in files]
                 kept = cache.recall(list(filter(None, keys)), Counts) if any(keys) else {}
                 self._counts += [
                     kept.get(key) if key else Counts([file.rows], True) for file, key in zip(files, keys, strict=True)
                 ]
                 self._damaged.update(n for n, c in enumerate(self._counts[loaded:], loaded) if c and c.damage)
             return self._counts[number]
+
+    def rows_of(self, number: int) -> int | None:
+        """Return a file's rows if they are known without reading it."""
+        rows = self.files[number].rows
+        return known.total if rows is None and (known := self.known(number)) else rows
 
     def counts(self, number: int, reader: Reader | None = None) -> Counts:
         """Return what is known of a file, reading its metadata if nothing is."""
@@ -140,8 +145,7 @@ class Index:
         with self._lock:
             starts = self._starts
             while starts[-1] <= up_to and len(starts) <= len(self.files):
-                counts = self.known(len(starts) - 1)
-                if counts is None or (total := counts.total) is None:
+                if (total := self.rows_of(len(starts) - 1)) is None:
                     break
                 starts.append(starts[-1] + total)
             return starts
@@ -244,6 +248,8 @@ class Index:
                 return number, 0, left
             counts = self.known(number)
             before = self.ends[number] - self.files[number].entry.size_bytes
+            if counts is None and self.files[number].rows is not None:
+                counts = self.counts(number)
             if counts is None:
                 # Footers are fetched as far as the files so far suggest that the row is.
                 last = bisect_right(self.ends, before * row // starts[number]) if starts[number] else number
@@ -260,7 +266,7 @@ class Index:
                     return number, part, left
                 part, left = part + 1, left - rows
             else:
-                continue
+                return number, 0, row - starts[number]
             at = before + part * PART_BYTES
             reach = at + 0.9 * left * (at / (row - left) if row > left else self._bytes_a_row(number, part, left))
             if not self._count_towards(row, number, reach):
@@ -296,10 +302,11 @@ class Index:
         def cut(number: int) -> list[tuple[Slice, int | None]]:
             file = self.files[number]
             if file.entry.size_bytes <= PART_BYTES:
-                known = self.known(number)
-                return [(Slice(file), known and known.total)]
+                return [(Slice(file), self.rows_of(number))]
             reader = open_reader(self.store, file)
             counts = self.counts(number, reader)
+            if not counts.stated and len(counts.rows) == 1:
+                return [(Slice(file), self.rows_of(number))]
             if not counts.stated:
                 return [(self.part(number, part), rows) for part, rows in enumerate(counts.rows)]
             return _cut_stated(file, reader, counts.total)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, takewhile
+from itertools import chain
 
 from corpusdock.base.errors import NotFound
 from corpusdock.base.threads import ordered_map
-from corpusdock.corpus.globs import Glob, expand_braces, has_wildcard, is_pattern
+from corpusdock.corpus.globs import Glob, expand_braces, has_wildcard, plain_parts
 from corpusdock.stores import Entry, Place, Store
 from corpusdock.stores.base import join
 
@@ -19,12 +19,12 @@ def root_of(place: Place) -> Place:
     A file or folder that really has such characters in its name is no pattern.
     """
     parts = place.path.split("/")
-    plain = len(list(takewhile(lambda part: not is_pattern(part), parts)))
+    plain = plain_parts(parts)
     for depth in range(len(parts), plain, -1):
-        if is_pattern(parts[depth - 1]):
+        if not plain_parts(parts[depth - 1 : depth]):
             with suppress(NotFound):
                 place.store.stat("/".join(parts[:depth]))
-                plain = depth + len(list(takewhile(lambda part: not is_pattern(part), parts[depth:])))
+                plain = depth + plain_parts(parts[depth:])
                 break
     if plain == len(parts):
         return place

@@ -1,13 +1,15 @@
 """Paging through a split from any position, carrying on from where the last page ended."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from corpusdock.base.control import current
+from corpusdock.base.control import Control, current
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import MIB
@@ -42,6 +44,22 @@ class _Step:
     used: int
 
 
+class _Borrowed(Control):
+    """Follows each page's caller in turn, so that read-ahead outlives the cancellation of a finished page."""
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        caller, before = current(), self.read_bytes
+        self.stopped, self.limit = caller.stopped, caller.limit
+        self.patience_s, self.stall_s = caller.patience_s, caller.stall_s
+        try:
+            with self.active():
+                yield
+        finally:
+            self.stopped = threading.Event()
+            caller.read_bytes += self.read_bytes - before
+
+
 class Cursor:
     """Reads on from a spot, telling the index what it counts. One thread uses it at a time."""
 
@@ -58,6 +76,7 @@ class Cursor:
         self._decoder = Widening(columns)
         if shape:
             self._decoder.widen(shape)
+        self._control = _Borrowed()
         self._skip = spot.skip
         self._wanted = 0
         self._taken_rows = self._taken_files = 0
@@ -83,6 +102,10 @@ class Cursor:
 
     def take(self, count: int | None) -> tuple[pa.Table, list[Damage]]:
         """Return the next `count` rows, or else a block's worth, with the damage among them."""
+        with self._control.lent():
+            return self._take(count)
+
+    def _take(self, count: int | None) -> tuple[pa.Table, list[Damage]]:
         parts: list[tuple[_Step, int, int]] = []
         damage: list[Damage] = []
         left = 1 if count is None else count
@@ -121,9 +144,9 @@ class Cursor:
         for number in range(spot.file, len(index.files)):
             known = index.known(number)
             offset = spot.offset if number == spot.file else 0
-            if known and not offset and (total := known.total) is not None and 0 < total <= self._skip:
+            if not offset and (total := index.rows_of(number)) and total <= self._skip:
                 self._skip -= total
-                self._meet([damage for _, damage in known.damage])
+                self._meet([damage for _, damage in known.damage] if known else [])
                 continue
             reader = self._reader(number)
             counts = index.counts(number, reader)

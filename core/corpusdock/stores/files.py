@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Generator, Iterable, Iterator
-from contextvars import Context
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
@@ -20,7 +19,6 @@ FIRST_READ_BYTES = 128 * KIB
 LARGEST_READ_BYTES = 4 * MIB
 _READS_BEFORE_FETCHING_AHEAD = 6
 _GAP_WORTH_READING_BYTES = 32 * KIB
-_NO_CONTROL = Context().run(current)
 
 
 @dataclass(frozen=True)
@@ -129,9 +127,6 @@ class RangeReader(io.RawIOBase):
         end = self.file.size_bytes
         stop = end if size is None or size < 0 else min(self._position + size, end)
         parts = []
-        # A reader that is kept between pages belongs to whoever is using it now.
-        if (control := current()) is not _NO_CONTROL:
-            self._control = control
         with self._control.active():
             while self._position < stop:
                 start, data = self._window(stop)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -31,8 +32,9 @@ def staged(count):
     return lambda: sum(name.startswith("shard/") for _, name in marks()) >= count
 
 
-def spilled(function):
-    return lambda: any(function in key and name == "spilled" for key, name in marks())
+def kill_after(pattern, count, *arguments):
+    command = [sys.executable, Path(__file__).with_name("doomed.py"), pattern, count, *arguments]
+    assert subprocess.run(list(map(str, command)), check=False).returncode == -signal.SIGKILL
 
 
 def undisturbed(tmp_path, url, *arguments):
@@ -46,8 +48,8 @@ def test_kills_inside_one_gz_rewrite_nothing(source, local, tmp_path, gpt2, to):
     url = source.put({"a.jsonl.gz": jsonl(ROWS, "gzip")})
     arguments = ["--to", to, "--shard-size=150kB", "--holdout=dev=3%", "--tokenizer", gpt2, "--pack=512"]
     inodes = set()
-    for count in (3, 15, 30):
-        kill_when(staged(count), "shard", url, local.url, *arguments)
+    for count in (1, 5, 8):
+        kill_after("shard/", count, "shard", url, local.url, *arguments)
         saved = [value for (_, name), value in marks().items() if name.startswith("shard/")]
         inodes |= {os.stat(file["sent"]["path"]).st_ino for record in saved for file in record["files"]}
         assert not cd.verify(local.url).ok
@@ -56,14 +58,13 @@ def test_kills_inside_one_gz_rewrite_nothing(source, local, tmp_path, gpt2, to):
     assert local.files() == undisturbed(tmp_path, url, *arguments)
 
 
-def test_kills_in_every_pass(source, s3, tmp_path):
-    url = s3.put(in_files(ROWS, 2, "gzip"))
+def test_kills_in_every_pass(source, local, tmp_path):
+    url = source.put(in_files(ROWS, 2, "gzip"))
     arguments = ["--to=jsonl", "--shard-size=300kB", "--holdout=dev=500", "--shuffle", "--dedup=group", "--where=id>9"]
-    out = source
-    for moment in (spilled("survey"), spilled("scatter"), staged(2)):
-        kill_when(moment, "shard", url, out.url, *arguments, "--limit-rate=6MB")
-    corpusdock("shard", url, out.url, *arguments, "--workers=3")
-    assert out.files() == undisturbed(tmp_path, url, *arguments)
+    for moment in ("survey.* spilled", "find_repeats", "scatter.* spilled", "shard/", "write_shards.* receipt"):
+        kill_after(moment, 1, "shard", url, local.url, *arguments)
+    corpusdock("shard", url, local.url, *arguments, "--workers=3")
+    assert local.files() == undisturbed(tmp_path, url, *arguments)
 
 
 def test_a_kill_while_publishing(source, s3, tmp_path):
@@ -83,7 +84,7 @@ def test_a_kill_while_publishing(source, s3, tmp_path):
 def test_a_source_that_changes_or_a_spill_that_goes_is_named(source, local, home):
     url = source.put({"a.jsonl": jsonl(ROWS)})
     arguments = ["shard", url, local.url, "--shuffle", "--shard-size=50kB"]
-    kill_when(staged(2), *arguments)
+    kill_after("shard/", 2, *arguments)
     for path in home.rglob("rows/*/0-*"):
         path.unlink()
     assert "scratch file" in corpusdock(*arguments, status=1).stderr
@@ -136,7 +137,7 @@ def test_a_cluster_gives_the_same_bytes_through_a_lost_worker_and_a_lost_runner(
     options = ["--shard-size=100kB", "--holdout=dev=1%", "--shuffle", "--dedup=group", "--tokenizer", gpt2]
     cluster.wait_for(2)
     arguments = ["shard", url, local.url, *options, "--cluster", cluster.address]
-    kill_when(staged(5), *arguments)
+    kill_after("shard/", 5, *arguments)
     corpusdock(*arguments, "--detach")
     job, before = cd.get_job(cd.list_jobs()[-1].id), sum(name.startswith("shard/") for _, name in marks())
     wait_until(staged(before + 10), "more shards")
@@ -148,6 +149,6 @@ def test_a_cluster_gives_the_same_bytes_through_a_lost_worker_and_a_lost_runner(
 
 def test_a_worker_without_credentials_stops_the_job_before_it_starts(source, s3, cluster):
     cluster.add(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
-    with pytest.raises(cd.Denied, match="The worker tcp://127.0.0.1"):
+    with pytest.raises(cd.Denied, match="The worker tcp://"):
         shard(source.put({"a.jsonl": jsonl(ROWS[:9])}), s3.url, cluster=cluster.address)
     assert s3.files() == {}

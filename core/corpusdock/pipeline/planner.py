@@ -33,8 +33,8 @@ class Portion(Struct, frozen=True):
 
 def runs(weights: Sequence[float], count: int) -> list[range]:
     """Cut indexes into at most `count` runs of about equal weight, none much lighter than the rest."""
-    share, found = sum(weights) / max(count, 1), []
-    start, held = 0, 0.0
+    found: list[range] = []
+    share, start, held = sum(weights) / max(count, 1), 0, 0.0
     for index, weight in enumerate(weights):
         if (held := held + weight) >= 0.9 * share and len(found) < count - 1 and share:
             found.append(range(start, index + 1))

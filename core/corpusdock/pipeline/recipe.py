@@ -6,6 +6,7 @@ The order is: filter, dedup, holdouts, shuffle, tokenise, pack. Both the job and
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.where import check_condition, named_in
 from corpusdock.stores import Entry, File, StoreSpec, connect
 
-Batch = pa.Table | Lines
+Batch: TypeAlias = pa.Table | Lines
 _LINE = "line"
 _LARGEST_16_BIT_VOCABULARY = 65_500
 _TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
@@ -137,8 +138,8 @@ class Recipe:
             rows = joined([part.rows for part in found])
         else:
             carried = None if only_judged else carried_columns(self.options, False)
-            rows = table if carried is None else table.select(carried)
-            rows = _retyped(rows, _without_views(rows.schema)) if self.options.picks_rows else rows
+            kept = table if carried is None else table.select(carried)
+            rows = _retyped(kept, _without_views(kept.schema)) if self.options.picks_rows else kept
         damage = [item for part in found for item in part.damage]
         return Decoded(rows, table, damage), [row_count(part.rows) for part in found]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from corpusdock.base.errors import UsageError
 from corpusdock.corpus.sql import connect
+from corpusdock.corpus.sql_types import to_duckdb
 from corpusdock.formats.shapes import empty_table
 
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
@@ -48,7 +49,8 @@ def matches(condition: str, table: pa.Table) -> NDArray[np.bool_]:
     """Return which rows meet a condition. As in SQL, null does not."""
     import duckdb
 
-    named = table.select(named_in(condition, table.column_names))
+    names = named_in(condition, table.column_names)
+    named = pa.table({name: to_duckdb(table[name].combine_chunks()) for name in names})
     with _database().cursor() as cursor:
         try:
             rows = cursor.from_arrow(named if named.num_columns else pa.table({"_": pa.nulls(table.num_rows)}))

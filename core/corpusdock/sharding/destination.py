@@ -7,10 +7,8 @@ from fnmatch import fnmatchcase
 from corpusdock.base.errors import Refused
 from corpusdock.corpus.card import CARD, split_card
 from corpusdock.corpus.corpus import Corpus
-from corpusdock.corpus.globs import is_pattern
 from corpusdock.corpus.layout import is_data
 from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, read_manifest
-from corpusdock.corpus.matching import root_of
 from corpusdock.formats.base import Writer
 from corpusdock.formats.registry import format_of
 from corpusdock.stores import Entry, File, Place
@@ -59,12 +57,12 @@ def check_destination(destination: Place, patterns: Iterable[str], *, overwrite:
 def check_apart(corpus: Corpus, destination: Place) -> None:
     """Refuse a destination that is the source, holds any of it, or would be read as part of it."""
     source, key = corpus.place, destination.key
-    root = root_of(source)
+    root = corpus.root
     if key == root.key:
         raise Refused(f"{destination.url} is the source. Choose another destination.")
     # A pattern for the names in one folder cannot come to match the shards in another.
     rest = source.path[len(root.path) :].strip("/")
-    flat = is_pattern(rest) and "/" not in rest and "**" not in rest and "." in rest
+    flat = "/" not in rest and "**" not in rest and "." in rest
     if key.startswith(root.key) and not flat:
         raise Refused(
             f"{destination.url} is inside the source, {source.url}, so its shards would later be read as more of that "

@@ -11,7 +11,6 @@ from corpusdock.base.errors import Refused
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import MIB, format_size
 from corpusdock.corpus.corpus import Corpus
-from corpusdock.corpus.matching import root_of
 from corpusdock.formats.shapes import pack_schema
 from corpusdock.jobs.status import Settings
 from corpusdock.jobs.submit import digest
@@ -69,7 +68,7 @@ def fingerprint(corpus: Corpus) -> str:
 
     Times and the store's own versions are left out, so that every copy of a corpus gives the same manifest.
     """
-    root, entries = root_of(corpus.place), entries_of(corpus)
+    root, entries = corpus.root, entries_of(corpus)
     names = {
         split: [(root.relative(f.entry), f.entry.size_bytes) for f in found] for split, found in corpus.files().items()
     }

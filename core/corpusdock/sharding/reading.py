@@ -118,7 +118,7 @@ def read_source(
     size_bytes = max(order.piece_bytes, _SMALLEST_BLOCK_BYTES)
     columns = recipe.judged_or_first if only_judged else None if recipe.passes_lines else recipe.columns
     reading = Reading(columns=columns, first_block_bytes=size_bytes, block_bytes=size_bytes)
-    blocks = read_slices(connect(order.source), portion.slices[start.slice :], reading)
+    blocks = read_slices(connect(order.source), portion.slices[start.slice :], reading, eager=True)
     blocks = dropwhile(lambda found: found[:2] < (0, start.block), blocks)
 
     def decode(gathered: _Gathered) -> tuple[Position, list[tuple[tuple[int, int], int]], Decoded, Any]:

@@ -7,7 +7,6 @@ from contextlib import suppress
 import msgspec
 
 from corpusdock.base.errors import CorpusdockError, Misfit, Refused, os_errors
-from corpusdock.base.errors import Incomplete as Vanished  # TEMP
 from corpusdock.base.units import format_size, plural
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.corpus.layout import discover
@@ -28,6 +27,7 @@ from corpusdock.sharding.stages import Outcome, Stages
 from corpusdock.sharding.staging import uploads_in
 from corpusdock.sharding.writing import staged_in, write_shards
 from corpusdock.stores import Place
+from corpusdock.stores.uploads import Vanished
 from corpusdock.transfer.commits import Commits
 from corpusdock.transfer.ends import added_since
 from corpusdock.transfer.work import some_of

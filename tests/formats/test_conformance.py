@@ -91,8 +91,8 @@ def test_reads_plain_text_on_any_store(site):
     assert corpus.rows(2990, 20)["text"].to_pylist() == lines[2990:]
 
 
-@pytest.mark.parametrize("written", ["arrow", "webdataset", "mds"])
-def test_reads_training_formats_on_any_store(site, tmp_path_factory, written):
+@pytest.mark.parametrize("written", ["jsonl", "arrow", "webdataset", "mds"])
+def test_reads_its_own_shards_on_any_store(site, tmp_path_factory, written):
     folder = tmp_path_factory.mktemp("written")
     (folder / "a.jsonl").write_bytes(jsonl(ROWS))
     corpusdock("shard", folder / "a.jsonl", folder / "out", "--to", written)

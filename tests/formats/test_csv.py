@@ -22,6 +22,7 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n \n"),
     "padded rows": CLEAN.replace("\n", ",,\n"),
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "doubled cr": CLEAN.replace("\n", "\r\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},

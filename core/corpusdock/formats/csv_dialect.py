@@ -110,7 +110,7 @@ def _syntax(url: str, separator: str, head: bytes, options: Mapping[str, Any]) -
 def _records(head: bytes, syntax: Syntax, whole: bool) -> list[_Record]:
     text = syntax.regular(head, final=whole)[0].decode(errors="replace")
     # Only a line feed counts as a line, as it does where the file is cut.
-    lines = text.replace("\r", "\ue000").replace("\ue000\n", "\r\n").split("\n")
+    lines = re.sub(r"\r(?!\r*\n)", " ", text).split("\n")
     reader = csv.reader((line + "\n" for line in lines), **syntax.csv_options)
     records: list[_Record] = []
     # A cell too long for this parser only ends the sample.

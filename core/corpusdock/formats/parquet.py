@@ -18,7 +18,7 @@ from corpusdock.formats.pointers import refuse_pointer
 from corpusdock.formats.shapes import empty_table, unique_names
 from corpusdock.stores.files import RangeReader
 
-_FAULTS = (pa.ArrowException, OSError)
+_FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 _TAIL_BYTES = 16 * KIB
 _STREAM_BUFFER_BYTES = 64 * KIB
 _SHORT_VALUE_BYTES = 64
@@ -61,8 +61,11 @@ class ParquetReader(Reader):
             tail = file.read(file.size_bytes - needed, file.size_bytes - len(tail)) + tail
         try:
             return pq.read_metadata(pa.BufferReader(tail))
-        except (*_FAULTS, UnicodeDecodeError) as error:
-            raise Damaged(f"{file.url} has a Parquet footer that cannot be read ({cause_of(error)}).") from error
+        except _FAULTS as error:
+            raise self._bad_footer(error) from error
+
+    def _bad_footer(self, error: Exception) -> Damaged:
+        return Damaged(f"{self.file.url} has a Parquet footer that cannot be read ({cause_of(error)}).")
 
     def _open(self, source: RangeReader, int96_unit: str, buffer_size: int = 0) -> Any:
         return pq.ParquetFile(
@@ -98,7 +101,7 @@ class ParquetReader(Reader):
     def _read_schema(self, int96_unit: Callable[[], str]) -> pa.Schema:
         try:
             return self._open(self.file.open(), int96_unit()).schema_arrow
-        except (*_FAULTS, UnicodeDecodeError) as error:
+        except _FAULTS as error:
             raise Damaged(f"{self.file.url} has a Parquet schema that cannot be read ({cause_of(error)}).") from error
 
     @cached_property
@@ -182,7 +185,10 @@ class ParquetReader(Reader):
             if skip >= rows:
                 skip -= rows
                 continue
-            group, size = self._group(index, columns), next(sizes)
+            try:
+                group, size = self._group(index, columns), next(sizes)
+            except _FAULTS as error:
+                raise self._bad_footer(error) from error
             if group.weight_bytes <= 2 * size or rows == 1:
                 share = group.stored_bytes * (rows - skip) // rows
                 yield TableBlock(share, group.weight_bytes, partial(self._whole, group, skip))

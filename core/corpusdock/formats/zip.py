@@ -99,7 +99,7 @@ class ZipReader(Reader):
         entries = [
             Entry(info.filename.replace("\\", "/").removeprefix("./"), info.file_size, str(index))
             for index, info in enumerate(archive.infolist())
-            if not info.is_dir()
+            if not info.filename.endswith("/")
         ]
         return [
             _Member(file.store, entry, archive=archive, archive_url=file.url)

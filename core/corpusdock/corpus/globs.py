@@ -16,6 +16,10 @@ def has_wildcard(text: str) -> bool:
     return bool(_WILDCARD.search(text))
 
 
+def is_pattern(text: str) -> bool:
+    return has_wildcard(text) or bool(_BRACES.search(text))
+
+
 def plain_parts(parts: list[str]) -> int:
     """Return how many parts of a path come before its first pattern. Braces may span several."""
     path = "/".join(parts)

@@ -8,8 +8,8 @@ from corpusdock.base.control import Control, current
 from corpusdock.base.threads import spawn
 from corpusdock.stores import Entry
 
-FIRST_ENTRIES = 500
-"""Fewer than any store's full page, so that one request brings them."""
+FIRST_ENTRIES = 900
+"""A little short of any store's full page, so that one request brings them."""
 _POLL_S = 0.05
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 
 from corpusdock.base.errors import NotFound
 from corpusdock.base.threads import ordered_map
-from corpusdock.corpus.globs import Glob, expand_braces, has_wildcard, plain_parts
+from corpusdock.corpus.globs import Glob, expand_braces, has_wildcard, is_pattern, plain_parts
 from corpusdock.stores import Entry, Place, Store
 from corpusdock.stores.base import join
 
@@ -21,7 +21,7 @@ def root_of(place: Place) -> Place:
     parts = place.path.split("/")
     plain = plain_parts(parts)
     for depth in range(len(parts), plain, -1):
-        if not plain_parts(parts[depth - 1 : depth]):
+        if is_pattern(parts[depth - 1]):
             with suppress(NotFound):
                 place.store.stat("/".join(parts[:depth]))
                 plain = depth + plain_parts(parts[depth:])

@@ -16,7 +16,7 @@ from corpusdock.base.units import MIB
 from corpusdock.corpus.access import Widening
 from corpusdock.corpus.index import MOST_DAMAGE, PART_BYTES, Index, count_rows
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows
-from corpusdock.formats.shapes import Shape, empty_table, shape_of_table
+from corpusdock.formats.shapes import Shape, bare_rows, empty_table, shape_of_table
 from corpusdock.formats.slices import SMALL_FILE_BYTES, blocks_of, open_reader
 
 _BLOCK_BYTES = 2 * MIB
@@ -134,6 +134,8 @@ class Cursor:
             for step in stale:
                 # Widening starts again from the stored bytes: a cast would keep an earlier 1 as 1.0.
                 step.rows = decoder.decode(step.block)
+        if not decoder.schema.names:
+            return bare_rows(sum(size for _, _, size in parts))
         tables = [step.rows.table.slice(start, size) for step, start, size in parts]
         if not tables:
             return empty_table(decoder.schema)

@@ -32,6 +32,10 @@ def test_parquet(path):
         with pytest.raises(cd.Damaged, match="cannot be read"):
             shown(path)
         return
+    if path.name == "int96_from_spark.parquet":
+        times = cd.cells(shown(path)[0])
+        assert (times[2][:4], times[4], times[5]) == ("9999", None, "290000-12-30T23:00:00")
+        return
     expected = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
     table = shown(path)
     assert table.schema.types == expected.schema.types

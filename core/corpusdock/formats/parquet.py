@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, MIB
-from corpusdock.formats import parquet_join, thrift
+from corpusdock.formats import parquet_int96, parquet_join, thrift
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
 from corpusdock.formats.parquet_ahead import ChunkReader
 from corpusdock.formats.pointers import refuse_pointer
@@ -78,25 +77,20 @@ class ParquetReader(Reader):
         )
 
     @cached_property
-    def _int96_columns(self) -> list[int]:
-        """The INT96 columns that may hold nanoseconds, which Spark's never do."""
-        if any(key.startswith(b"org.apache.spark") for key in self.metadata.metadata or ()):
-            return []
-        return [index for index, column in enumerate(self.metadata.schema) if column.physical_type == "INT96"]
+    def _int96_columns(self) -> dict[int, str]:
+        columns = enumerate(self.metadata.schema)
+        return {index: column.path for index, column in columns if column.physical_type == "INT96"}
 
     def _int96_unit(self, index: int) -> str:
-        """Choose microseconds, which reach the year 9999, unless a row group needs nanoseconds and fits in them."""
-        if not self._int96_columns or index >= self.metadata.num_row_groups:
+        columns = list(self._int96_columns)
+        if not columns or index >= self.metadata.num_row_groups:
             return "us"
+        if any(key.startswith(b"org.apache.spark") for key in self.metadata.metadata or ()):
+            return "us"  # Spark's times have no finer digits.
         source = self.file.open()
-
-        def times(unit: str) -> Any:
-            table = self._open(source, unit).reader.read_row_group(index, self._int96_columns, use_threads=False)
-            found = (ticks for column in table.columns for chunk in column.chunks for ticks in _ticks(chunk))
-            return np.concatenate([np.zeros(0, np.int64), *found])
-
-        fine = times("ns")
-        return "ns" if (fine % 1000).any() and (fine // 1000 == times("us")).all() else "us"
+        return parquet_int96.unit_for(
+            lambda unit: self._open(source, unit).reader.read_row_group(index, columns, use_threads=False)
+        )
 
     def _read_schema(self, int96_unit: Callable[[], str]) -> pa.Schema:
         try:
@@ -198,6 +192,9 @@ class ParquetReader(Reader):
 
     def _checked(self, table: pa.Table) -> pa.Table:
         table.validate(full=True)
+        for index, field in enumerate(table.schema if self._int96_columns else ()):
+            if field.name in self._int96_columns.values():
+                table = table.set_column(index, field, parquet_int96.with_signed_days(table[index]))
         return table if self._names == self._stored_names else table.rename_columns(self._names)
 
     def _whole(self, group: _Group, skip: int) -> Rows:
@@ -249,15 +246,6 @@ class ParquetReader(Reader):
 def _check_count(rows: int, group: _Group) -> None:
     if rows != group.rows:
         raise pa.ArrowInvalid(f"it holds {rows:,} of its {group.rows:,} rows")
-
-
-def _ticks(array: pa.Array) -> Iterator[Any]:
-    """Yield the times anywhere inside `array`, as integers."""
-    if pa.types.is_timestamp(array.type):
-        yield array.view(pa.int64()).fill_null(0).to_numpy()
-    elif pa.types.is_nested(array.type):
-        for child in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
-            yield from _ticks(child)
 
 
 def cause_of(error: Exception) -> str:

@@ -32,7 +32,7 @@ rows = rows.with_format("arrow").map(tokenise, batched=True, num_proc=processes,
 splits = rows.with_format(None).train_test_split(0.0034, seed=0)
 held = splits["test"].train_test_split(0.5, seed=0)
 for name, part in (("train", splits["train"]), ("validation", held["train"]), ("test", held["test"])):
-    part.to_parquet(f"{out}/{name}.parquet", compression="zstd", use_content_defined_chunking=False)
+    part.to_parquet(f"{out}/{name}.parquet", use_content_defined_chunking=False)
 print(len(rows))
 """
 
@@ -54,7 +54,7 @@ def shard(source, out, *options, watch=()):
 
 def pipeline(folder, sizes):
     source, out, scratch = corpus("documents", sizes.size, "jsonl.gz"), folder / "out", folder / "scratch"
-    options = (*HOLDOUTS, "--shuffle", "--tokenizer", gpt2(), "--scratch", scratch)
+    options = (*HOLDOUTS, "--shuffle", "--tokenizer", gpt2(), "--scratch", scratch, "--compression=snappy")
     ours, rows = shard(source, out, *options, watch=[out, scratch]), cd.verify(out).rows
     theirs = measure(
         [sys.executable, "-c", DATASETS, source, folder / "peer", gpt2(), cores()], watch=[folder / "peer"]

@@ -58,9 +58,9 @@ def check_apart(corpus: Corpus, destination: Place) -> None:
     """Refuse a destination that is the source, holds any of it, or would be read as part of it."""
     source, key = corpus.place, destination.key
     root = corpus.root
-    if key == root.key:
+    if key == source.key:
         raise Refused(f"{destination.url} is the source. Choose another destination.")
-    # A pattern for the names in one folder cannot come to match the shards in another.
+    # One file, or a pattern for the names in one folder, cannot come to match the shards in another.
     rest = source.path[len(root.path) :].strip("/")
     flat = "/" not in rest and "**" not in rest and "." in rest
     if key.startswith(root.key) and not flat:

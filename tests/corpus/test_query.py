@@ -3,6 +3,8 @@
 import io
 import json
 import random
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -250,3 +252,11 @@ def test_stats_of_every_type(local):
 def test_many_small_batches_keep_their_order_up_to_the_damage(local):
     url = local.put({f"{n:03d}.jsonl": jsonl([{"n": n}]) for n in range(200)} | {"z.jsonl": b'{"n":\n'})
     assert rows(url, "FROM data LIMIT 200") == [(n,) for n in range(200)]
+
+
+def test_a_script_ends_with_an_answer_half_read(local, home):
+    url = local.put({"a.parquet": parquet({"n": range(3_000_000)}, row_group_size=50_000)})
+    sql = "SELECT n, row_number() OVER () FROM data"
+    script = f"import sys, corpusdock; answer = corpusdock.query(sys.argv[1], {sql!r}); next(answer)"
+    subprocess.run([sys.executable, "-c", script, url], check=True, timeout=60)
+    assert not list(home.glob("scratch/*"))

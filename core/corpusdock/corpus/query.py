@@ -2,7 +2,9 @@
 
 import os
 import re
+import weakref
 from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from functools import partial
 from typing import Self
 
@@ -10,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from corpusdock.base.control import Control, current
-from corpusdock.base.errors import UsageError
+from corpusdock.base.errors import Unsupported, UsageError
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.sql import Session, attended, session, sql_errors
 from corpusdock.corpus.sql_table import Source, given_names, plan_of, sql_names, with_exact_case
@@ -21,6 +23,11 @@ MOST_SQL_CHARACTERS = 1_000_000
 _BATCH_ROWS = 2048
 
 
+def _abandon(tables: Generator[pa.Table, None, None]) -> None:
+    with suppress(ValueError):  # Another thread is still reading it.
+        tables.close()
+
+
 class Answer:
     """The rows of a query, as tables, each given as soon as it is found. It can be read once.
 
@@ -29,9 +36,14 @@ class Answer:
 
     def __init__(self, tables: Generator[pa.Table, None, None]) -> None:
         self._tables = tables
+        # This also runs at exit, while DuckDB's threads can still finish their calls into Python. Later, it would hang.
+        weakref.finalize(self, _abandon, tables)
 
-    def __iter__(self) -> Iterator[pa.Table]:
-        return self._tables
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> pa.Table:
+        return next(self._tables)
 
     def read_all(self) -> pa.Table:
         tables = list(self)
@@ -67,14 +79,34 @@ def query(corpus: Corpus | str | os.PathLike[str], sql: str) -> Answer:
         raise UsageError(f"The SQL is longer than {MOST_SQL_CHARACTERS:,} characters, which is the limit.")
     if "\0" in sql or sql.encode(errors="replace").decode() != sql:
         raise UsageError("The SQL holds a character that is not text.")
-    tables = _answer(as_corpus(corpus), sql, current())
+    tables = _within_memory(as_corpus(corpus), sql, current())
     next(tables)
     return Answer(tables)
 
 
-def _answer(corpus: Corpus, sql: str, control: Control) -> Generator[pa.Table, None, None]:
+def _within_memory(corpus: Corpus, sql: str, control: Control) -> Generator[pa.Table, None, None]:
+    """Run a query that ran out of memory again on one thread, unless some of its rows have been given.
+
+    Even when it spills, a sort holds about 120,000 rows for each thread, which is a lot where rows are documents.
+    """
+    given = 0
+    try:
+        with closing(_answer(corpus, sql, control)) as tables:
+            for table in tables:
+                given += 1
+                yield table
+            return
+    except Unsupported as error:
+        if given != 1 or not isinstance(error.__cause__, duckdb.OutOfMemoryException):
+            raise
+    tables = _answer(corpus, sql, control, one_thread=True)
+    next(tables)
+    yield from tables
+
+
+def _answer(corpus: Corpus, sql: str, control: Control, *, one_thread: bool = False) -> Generator[pa.Table, None, None]:
     """Yield a table with no columns once the SQL is known to be sound, and then the result."""
-    with session(control) as running:
+    with session(control, one_thread=one_thread) as running:
         database = running.database
         with sql_errors():
             statements = database.extract_statements(sql)
@@ -136,7 +168,8 @@ def _all_at_once(running: Session, source: Source, sql: str) -> Iterator[pa.Tabl
             return next(reader, None)
         except (OSError, pa.ArrowException) as error:
             # An error that comes once rows are flowing arrives through Arrow.
-            raise duckdb.Error(str(error)) from error
+            kind = duckdb.OutOfMemoryException if str(error).startswith("Out of Memory") else duckdb.Error
+            raise kind(str(error)) from error
 
     while (batch := running.run(following)) is not None:
         yield pa.Table.from_batches([batch])

@@ -51,7 +51,9 @@ def sql_errors() -> Iterator[None]:
     except duckdb.PermissionException as error:
         raise UsageError("SQL cannot use files, the network or extensions. Read from the table `data`.") from error
     except duckdb.OutOfMemoryException as error:
-        raise Unsupported("The SQL needs more memory than it is allowed. Use fewer rows or columns.") from error
+        raise Unsupported(
+            "The SQL needs more memory than it is allowed. Select fewer columns, or add a LIMIT."
+        ) from error
     except duckdb.Error as error:
         reason = " ".join(re.sub(r"^[\w ]+ Error: ", "", str(error)).split("\n\nLINE ")[0].split())[:500]
         if "No space left" in reason:
@@ -88,7 +90,7 @@ class Session:
 
 
 @contextmanager
-def session(control: Control | None = None) -> Iterator[Session]:
+def session(control: Control | None = None, *, one_thread: bool = False) -> Iterator[Session]:
     """Open a connection whose memory is bounded. It spills to a folder of its own in our scratch space."""
     scratch, threads = home.scratch_dir(), min(cores(), MOST_THREADS)
     with os_errors(scratch):
@@ -96,7 +98,7 @@ def session(control: Control | None = None) -> Iterator[Session]:
     with spill:
         database = connect(
             temp_directory=spill.name,
-            threads=threads,
+            threads=1 if one_thread else threads,
             memory_limit=f"{max(threads, 2) * MEMORY_PER_THREAD_MB}MB",
             arrow_lossless_conversion=True,
             arrow_large_buffer_size=True,

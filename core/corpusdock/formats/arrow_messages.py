@@ -137,6 +137,9 @@ class Column:
             if not self.children:
                 buffers.append(part(2, begin, end, 8))
         children = [child.read(read, begin, end) for child in self.children]
+        if types.is_map(kind):
+            # pyarrow ignores the offset of a map's entries, and a copy has none.
+            children = [pa.concat_arrays(children)]
         buffers = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
         array = pa.Array.from_buffers(kind, stop - first, buffers, children=children or None)[spare:]
         return array if kind is self.kind else pa.ExtensionArray.from_storage(self.kind, array)

@@ -75,7 +75,7 @@ def as_text(values: pa.Array) -> pa.Array:
 def salvage(decode: Callable[[Ints], pa.Table], count: int, damage: Callable[[int, str], Damage]) -> Rows:
     """Decode all `count` rows or, if that fails, those that are sound. `decode` takes the rows' numbers."""
     rows = np.arange(count, dtype=np.int64)
-    faults = (BadValue, Misfit, pa.ArrowInvalid)
+    faults = (BadValue, Misfit, pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
     def bad(some: Ints) -> Iterator[tuple[int, str]]:
         try:

@@ -55,7 +55,8 @@ def row_type(schema: pa.Schema) -> pa.DataType:
 def _as_parsed(kind: pa.DataType) -> pa.DataType:
     """Return the type that holds values of `kind` once they have been written as JSON and parsed."""
     types = pa.types
-    if kind == pa.json_() or types.is_map(kind) or (types.is_struct(kind) and not kind.num_fields):
+    # `datasets` takes every integer in a sample for an int64 before it looks at the card.
+    if kind in (pa.json_(), pa.uint64()) or types.is_map(kind) or (types.is_struct(kind) and not kind.num_fields):
         return pa.json_()
     if isinstance(kind, pa.BaseExtensionType):
         return _as_parsed(kind.storage_type)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Misfit
 from corpusdock.base.units import MIB
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, damaged_block

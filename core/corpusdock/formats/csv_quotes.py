@@ -7,11 +7,11 @@ also ends with one, and doubles those between.
 import csv
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.units import MIB
 
 

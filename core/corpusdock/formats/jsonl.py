@@ -4,13 +4,13 @@ import base64
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Misfit
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats import json_document, json_quick, json_values

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats import parquet_int96, parquet_join, thrift

@@ -1,12 +1,12 @@
 """Writing Parquet."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import CorpusdockError, Unsupported
 from corpusdock.base.units import KIB
 from corpusdock.formats import parquet_join

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Unsupported
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
 from corpusdock.formats.lines import Run, check_row_size, line_runs

@@ -3,11 +3,11 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain
 
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Unsupported
 from corpusdock.formats.base import Reading
 from corpusdock.formats.codecs import BrokenStream, inflate

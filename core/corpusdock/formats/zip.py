@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import GIB, KIB, MIB

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Misfit
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB

@@ -3,13 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, format_size
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block

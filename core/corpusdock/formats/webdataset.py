@@ -1,10 +1,11 @@
 """Reading WebDataset: a tar in which adjacent members with the same key make one sample."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, format_size
 from corpusdock.formats import tar

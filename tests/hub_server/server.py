@@ -149,7 +149,7 @@ class HubServer(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, data: Path, port=0):
-        from tests.hub_server import reading, writing  # noqa: F401 (they register the routes)
+        from tests.hub_server import buckets, reading, writing  # noqa: F401 (they register the routes)
 
         super().__init__(("127.0.0.1", port), Request)
         self.storage = Storage(data)

@@ -1,4 +1,4 @@
-"""The `copy` command."""
+"""The `copy` and `card` commands."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from typer import Option, Typer
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
+from corpusdock.cli.output import say
 from corpusdock.cli.progress import see_through
 
 commands = Typer()
@@ -15,6 +16,11 @@ commands = Typer()
 def copy(
     source: opt.Source,
     destination: opt.Destination,
+    config: opt.Config = None,
+    split: opt.Split = None,
+    include: Annotated[list[str] | None, Option(help="Only files that match. Repeatable.", metavar="GLOB")] = None,
+    exclude: Annotated[list[str] | None, Option(help="No files that match. Repeatable.", metavar="GLOB")] = None,
+    card: Annotated[bool, Option("--card", help="Name the splits in the Hub repo's card, if it needs that.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
     restart: opt.Restart = False,
     public: opt.Public = False,
@@ -28,6 +34,11 @@ def copy(
     job = cd.copy(
         source,
         destination,
+        config=config,
+        split=split,
+        include=include or (),
+        exclude=exclude or (),
+        card=card,
         overwrite=overwrite,
         restart=restart,
         public=public,
@@ -37,3 +48,20 @@ def copy(
         start=False,
     )
     see_through(job, detach=detach, json=json)
+
+
+@commands.command("card")
+def offer_card(
+    url: opt.Url,
+    write: Annotated[bool, Option("--write", help="Commit the card, instead of showing it.")] = False,
+    public: opt.Public = False,
+    connection: opt.Connection = None,
+) -> None:
+    """Show or write the card that makes the Hub find a corpus's splits."""
+    text = (
+        cd.write_card(url, public=public, connection=connection)
+        if write
+        else cd.suggest_card(url, connection=connection)
+    )
+    for line in (text or "The Hub already finds these splits.").splitlines():
+        say(line)

@@ -8,7 +8,7 @@ from typer import Argument, Typer
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
-from corpusdock.cli.output import say, say_table
+from corpusdock.cli.output import say, say_json, say_table
 from corpusdock.cli.progress import say_job, see_through
 
 commands = Typer()
@@ -21,17 +21,26 @@ class Action(StrEnum):
     resume = "resume"
     cancel = "cancel"
     wait = "wait"
+    retry = "retry"
+    remove = "remove"
+    limit = "limit"
 
 
 @commands.command()
 def jobs(
     action: Annotated[
-        Action, Argument(metavar="[ACTION]", help="list, show, pause, resume, cancel or wait.")
+        Action, Argument(metavar="[ACTION]", help="list, show, pause, resume, retry, cancel, wait, remove or limit.")
     ] = Action.list,
     job_id: Annotated[str | None, Argument(metavar="[ID]", help="May be left out when only one job fits.")] = None,
     json: opt.Json = False,
 ) -> None:
-    """List, show, pause, resume, cancel or wait for jobs."""
+    """List and steer jobs. `remove` alone clears the finished ones, and `limit N` sets how many run at once."""
+    if action is Action.limit:
+        _limit(job_id, json)
+        return
+    if action is Action.remove:
+        cd.get_job(job_id).remove() if job_id else cd.remove_finished_jobs()
+        return
     if action is Action.list:
         _list(cd.list_jobs() if job_id is None else [cd.get_job(job_id).status()], json)
         return
@@ -56,6 +65,14 @@ def jobs(
         raise cd.CorpusdockError(status.error)
 
 
+def _limit(count: str | None, json: bool) -> None:
+    if count is not None:
+        if not count.isdecimal():
+            raise cd.UsageError(f"{count!r} is not a number of jobs.")
+        cd.set_job_limit(int(count))
+    say_json({"limit": cd.job_limit()}) if json else say(f"The limit on running jobs is {cd.job_limit()}.")
+
+
 def _only_job(action: Action) -> str:
     statuses = cd.list_jobs()
     if action in (Action.show, Action.wait) and statuses:
@@ -78,4 +95,6 @@ def _list(statuses: "list[cd.JobStatus]", json: bool) -> None:
 
 def _row(status: "cd.JobStatus") -> tuple[str, ...]:
     done = f"{cd.format_size(status.done_bytes)} of {cd.format_size(status.total_bytes)}"
+    if status.total_files > 1:
+        done += f", {status.done_files:,} of {status.total_files:,} files"
     return status.id, status.kind, status.state, done, status.destination, status.error or status.reason or ""

@@ -1,6 +1,8 @@
 """Following a job from the terminal."""
 
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,7 +15,8 @@ from corpusdock.cli.output import printable, say, say_json, warn
 def say_job(status: "cd.JobStatus") -> None:
     import msgspec
 
-    say_json({name: value for name, value in msgspec.to_builtins(status).items() if name != "destination_key"})
+    fields = {name: value for name, value in msgspec.to_builtins(status).items() if name != "destination_key"}
+    say_json({**fields, "seconds_left": status.seconds_left})
 
 
 @contextmanager
@@ -44,15 +47,28 @@ def _bar() -> Iterator[Callable[["cd.JobStatus"], None]]:
         task = bar.add_task("Starting", total=None)
         yield lambda status: bar.update(
             task,
-            description=printable(status.reason or status.phase),
+            description=printable(status.reason or _doing(status)),
             completed=status.done_bytes,
             total=status.total_bytes,
         )
 
 
+def _doing(status: "cd.JobStatus") -> str:
+    return f"{status.phase} {status.done_files:,}/{status.total_files:,}" if status.total_files > 1 else status.phase
+
+
+def _leave_tidily_on_signals() -> None:
+    """Restore the terminal on the way out. The job is left interrupted, so the app resumes it after a shutdown."""
+    for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda number, _frame: sys.exit(128 + number))
+
+
 def see_through(job: "cd.Job", *, detach: bool = False, json: bool = False, only_wait: bool = False) -> None:
     """Run a job here, start it in the background, or wait for it; then say how it went."""
     already_done = job.state == "done"
+    _leave_tidily_on_signals()
     try:
         if detach:
             job.resume()

@@ -5,10 +5,11 @@ import time
 from typing import Self
 
 from corpusdock.base import process
-from corpusdock.base.errors import Cancelled, CorpusdockError, Refused, rebuild
+from corpusdock.base.errors import Cancelled, CorpusdockError, Refused, os_errors, rebuild
 from corpusdock.base.threads import spawn
-from corpusdock.jobs.journal import ENDED, JobStatus, Journal
+from corpusdock.jobs.journal import Journal
 from corpusdock.jobs.runner import Watch, run_job
+from corpusdock.jobs.status import ENDED, JobStatus
 
 _POLL_S = 0.05
 
@@ -37,6 +38,9 @@ class Job:
 
     def _queue(self) -> bool:
         """Get ready for a new runner, and return whether one is needed."""
+        if self.status().lacks_credentials:
+            # Its runner cannot see the environment of this process, which may hold what it is waiting for.
+            self.pause()
         while self._journal.request(self.id) == "pause" and self._journal.has_runner(self.id):
             time.sleep(_POLL_S)
         with self._journal.transaction():
@@ -44,7 +48,8 @@ class Job:
                 return False
             if self._journal.request(self.id) == "pause":
                 self._journal.ask(self.id, None)
-            self._journal.update(self.id, state="queued", reason=None, error=None, error_kind=None)
+            cleared = dict.fromkeys(("reason", "error", "error_kind"))
+            self._journal.update(self.id, state="queued", queued_at=time.time(), **cleared)
         return True
 
     def resume(self) -> Self:
@@ -52,12 +57,40 @@ class Job:
         if self.state == "cancelled":
             raise Refused(f"Job {self.id} was cancelled. Start it afresh with its original command.")
         if self._queue():
-            with self._journal.output_path(self.id).open("ab") as output:
+            self._launch()
+        return self
+
+    def _launch(self) -> None:
+        """Return once a runner has the job. One that cannot start fails the job, and raises."""
+        path = self._journal.output_path(self.id)
+        try:
+            with os_errors("The program that runs jobs"), path.open("ab") as output:
                 runner = process.start(
                     "runner", self.id, detached=True, stdin=subprocess.DEVNULL, stdout=output, stderr=output
                 )
-            spawn(runner.wait)
-        return self
+            ended = spawn(runner.wait)
+            while not self._journal.has_runner(self.id) and not ended.done():
+                time.sleep(_POLL_S / 2)
+            if ended.done() and ended.result() > 0:
+                raise CorpusdockError(f"The process for job {self.id} could not start. {path} says why.")
+        except CorpusdockError as error:
+            self._journal.update(self.id, state="failed", error=str(error), error_kind="CorpusdockError")
+            raise
+
+    def retry(self) -> Self:
+        """Try again now: a failed job carries on from where it stopped, and a waiting one cuts its wait short."""
+        if self.state == "waiting":
+            self.pause()
+        return self.resume()
+
+    def remove(self) -> None:
+        """Take a done, cancelled or failed job off the list. A failed one is cancelled first, if it still can be."""
+        if self.state == "failed":
+            self.cancel()
+        with self._journal.transaction():
+            if (state := self.state) not in (*ENDED, "failed"):
+                raise Refused(f"Job {self.id} is {state}. Cancel it first.")
+            self._journal.remove(self.id)
 
     def run(self, watch: Watch = lambda status: None) -> JobStatus:
         """Do the job in this process, so that it stops when the process does. Raises as `wait` does.
@@ -115,3 +148,23 @@ def list_jobs() -> list[JobStatus]:
 def get_job(job_id: str) -> Job:
     journal = Journal()
     return Job(journal, journal.status(job_id).id)
+
+
+def resume_interrupted() -> list[Job]:
+    """Start again, in their old order, the jobs that a crash or a reboot stopped. Paused jobs stay paused."""
+    journal = Journal()
+    stopped = [
+        Job(journal, status.id)
+        for status in sorted(journal.statuses(), key=lambda status: status.queued_at)
+        if status.state == "interrupted" or (status.state == "queued" and not journal.has_runner(status.id))
+    ]
+    return [job.resume() for job in stopped]
+
+
+def remove_finished_jobs() -> int:
+    """Take every done or cancelled job off the list, and return how many there were."""
+    journal = Journal()
+    finished = [status.id for status in journal.statuses() if status.state in ENDED]
+    for job_id in finished:
+        journal.remove(job_id)
+    return len(finished)

@@ -6,21 +6,21 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
-from msgspec import Struct
 from msgspec.structs import replace
 
 from corpusdock.base import home
-from corpusdock.base.errors import CorpusdockError, DiskFull, NotFound, Unsupported
+from corpusdock.base.errors import CorpusdockError, DiskFull, NotFound, Unsupported, os_errors
+from corpusdock.jobs.status import JobStatus as JobStatus
+from corpusdock.jobs.status import Settings as Settings
 
-ACTIVE = ("queued", "running", "waiting")
-ENDED = ("done", "cancelled")
-_START_UP_S = 20
+_START_UP_S = 10
+_RESERVE_BYTES = 256 << 10
 
 # Step N brings a journal from version N to N + 1. A released step is never edited.
 _MIGRATIONS = [
@@ -40,56 +40,16 @@ _MIGRATIONS = [
 ]
 
 
-class Settings(Struct, frozen=True, omit_defaults=True):
-    """How a job runs. None of it affects the output, so it may differ on a resume."""
-
-    workers: int | None = None
-    limit_bytes_per_s: int | None = None
-    scratch: str | None = None
-    scratch_limit_bytes: int | None = None
-    cluster: str | None = None
-
-
-class JobStatus(Struct, frozen=True, kw_only=True):
-    id: str = ""
-    kind: str
-    source: str
-    destination: str
-    destination_key: str
-    settings: Settings = Settings()
-    state: str = "queued"
-    """queued, running, waiting, paused, interrupted, failed, cancelled or done."""
-    phase: str = ""
-    reason: str | None = None
-    """Why it is queued or waiting."""
-    done_bytes: int = 0
-    total_bytes: int = 0
-    bytes_per_s: float = 0
-    retries: int = 0
-    error: str | None = None
-    error_kind: str | None = None
-    notes: list[str] = []
-    """What the user should know about the result, a sentence each."""
-    created_at: float = 0
-    updated_at: float = 0
-
-    @property
-    def active(self) -> bool:
-        return self.state in ACTIVE
-
-    @property
-    def seconds_left(self) -> float | None:
-        moving = self.state == "running" and self.bytes_per_s > 0
-        return max(self.total_bytes - self.done_bytes, 0) / self.bytes_per_s if moving else None
-
-
 class Journal:
     """Safe to share between threads. Only the holder of a job's lock changes that job, apart from its request."""
 
     def __init__(self) -> None:
         # Home folders are often shared between hosts, where SQLite's locks cannot be trusted.
         self.folder = home.state_dir() / socket.gethostname()
-        self.folder.mkdir(exist_ok=True)
+        self.bell = self.folder / "bell"
+        """A folder in which a file is touched whenever a job is added, changes state or is removed."""
+        with os_errors(self.folder):
+            self.bell.mkdir(parents=True, exist_ok=True)
         self.path = self.folder / "journal.sqlite"
         self._guard = threading.RLock()
         with self._errors():
@@ -103,7 +63,7 @@ class Journal:
             self._db.close()
 
     def _migrate(self) -> None:
-        with self.lock("migration"):
+        with self._lock("migration"):
             version = self._run("PRAGMA user_version")[0][0]
             if version > len(_MIGRATIONS):
                 raise Unsupported(f"The job journal {self.path} was written by a later Corpusdock. Upgrade to use it.")
@@ -120,6 +80,10 @@ class Journal:
             yield
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                # The next write can then reuse the log's space from its start.
+                with suppress(sqlite3.Error, AttributeError):
+                    self._db.rollback()
+                    self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
                 raise DiskFull(f"The disk that holds {self.path} is full. Free some space there.") from error
             raise CorpusdockError(f"The job journal {self.path} cannot be used: {error}.") from error
 
@@ -140,16 +104,48 @@ class Journal:
             finally:
                 self._db.rollback()
 
-    def lock(self, name: str) -> FileLock:
-        """Return a lock that the system releases when its process dies. A job's lock is named by its id."""
+    def reserve(self) -> None:
+        """Set room aside inside the journal's files, so that a job can still say that their disk is full."""
+        with self._guard, suppress(DiskFull):
+            self._run("INSERT OR REPLACE INTO plans VALUES ('', zeroblob(?))", _RESERVE_BYTES)
+            self._run("DELETE FROM plans WHERE job = ''")
+            self._run("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _lock(self, name: str) -> FileLock:
         return FileLock(self.folder / "locks" / f"{name}.lock", thread_local=False)
 
-    def has_runner(self, job_id: str) -> bool:
+    @contextmanager
+    def claim(self, name: str) -> Iterator[bool]:
+        """Yield whether the lock of that name was free, and if so hold it until the block or the process ends.
+
+        A job's lock is named by its id. Locks are taken and dropped under one gate, so their files can be deleted,
+        and one observer never mistakes another for a runner.
+        """
+        gate, lock = self._lock("gate"), self._lock(name)
+        with os_errors(self.folder), gate.acquire(poll_interval=0.002), suppress(Timeout):
+            lock.acquire(blocking=False)
         try:
-            with self.lock(job_id).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+            yield lock.is_locked
+        finally:
+            if lock.is_locked:
+                with gate.acquire(poll_interval=0.002):
+                    lock.release()
+                    Path(lock.lock_file).unlink(missing_ok=True)
+
+    def has_runner(self, job_id: str) -> bool:
+        lock = self._lock(job_id)
+        with self._lock("gate").acquire(poll_interval=0.002):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                return True
+            lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)
+        return False
+
+    def _ring(self) -> None:
+        with suppress(OSError):
+            (self.bell / "rung").touch()
 
     def output_path(self, job_id: str) -> Path:
         """Where a detached runner's own output goes, which is empty unless it crashed."""
@@ -157,11 +153,20 @@ class Journal:
 
     def add(self, identity: str, status: JobStatus, plan: bytes) -> str:
         job_id, now = secrets.token_hex(4), time.time()
-        record = msgspec.json.encode(replace(status, id=job_id, created_at=now, updated_at=now))
+        record = msgspec.json.encode(replace(status, id=job_id, created_at=now, queued_at=now, updated_at=now))
         with self.transaction():
             self._run("INSERT INTO jobs VALUES (?, ?, ?, NULL, ?)", job_id, identity, now, record)
             self._run("INSERT INTO plans VALUES (?, ?)", job_id, plan)
+        self._ring()
         return job_id
+
+    def remove(self, job_id: str) -> None:
+        with self.transaction():
+            for table in ("plans", "marks", "log"):
+                self._run(f"DELETE FROM {table} WHERE job = ?", job_id)
+            self._run("DELETE FROM jobs WHERE id = ?", job_id)
+        self.output_path(job_id).unlink(missing_ok=True)
+        self._ring()
 
     def latest(self, identity: str) -> JobStatus | None:
         found = self._run("SELECT id FROM jobs WHERE identity = ? ORDER BY rowid DESC LIMIT 1", identity)
@@ -189,8 +194,11 @@ class Journal:
 
     def update(self, job_id: str, **changes: Any) -> JobStatus:
         with self.transaction():
-            status = replace(self._recorded(job_id), updated_at=time.time(), **changes)
+            before = self._recorded(job_id)
+            status = replace(before, updated_at=time.time(), **changes)
             self._run("UPDATE jobs SET status = ? WHERE id = ?", msgspec.json.encode(status), job_id)
+        if (status.state, status.queued_at) != (before.state, before.queued_at):
+            self._ring()
         return status
 
     def plan(self, job_id: str) -> bytes:
@@ -201,8 +209,8 @@ class Journal:
         self._run("UPDATE jobs SET request = ? WHERE id = ?", request, job_id)
 
     def request(self, job_id: str) -> str | None:
-        request: str | None = self._run("SELECT request FROM jobs WHERE id = ?", job_id)[0][0]
-        return request
+        found = self._run("SELECT request FROM jobs WHERE id = ?", job_id)
+        return found[0][0] if found else None
 
     def marks(self, job_id: str) -> dict[str, dict[str, Any]]:
         """Return all that the job's tasks have saved, by task and name."""
@@ -214,8 +222,8 @@ class Journal:
     def mark(self, job_id: str, task: str, name: str, value: Any) -> None:
         self._run("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)", job_id, task, name, msgspec.json.encode(value))
 
-    def forget(self, job_id: str, task: str) -> None:
-        self._run("DELETE FROM marks WHERE job = ? AND task = ?", job_id, task)
+    def forget(self, job_id: str, task: str, *, but: str | None = None) -> None:
+        self._run("DELETE FROM marks WHERE job = ? AND task = ? AND name IS NOT ?", job_id, task, but)
 
     def write_log(self, job_id: str, message: str) -> None:
         self._run("INSERT INTO log VALUES (?, ?, ?)", job_id, time.time(), message)

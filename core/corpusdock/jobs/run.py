@@ -5,21 +5,25 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from corpusdock.base import home
 from corpusdock.base.control import RateLimit
-from corpusdock.base.errors import Cancelled, CorpusdockError, Denied
+from corpusdock.base.errors import Cancelled, CorpusdockError, DiskFull
 from corpusdock.base.threads import spawn
 from corpusdock.base.units import plural
-from corpusdock.jobs.journal import JobStatus, Journal
-from corpusdock.jobs.tasks import Executor, JobControl, Task, TaskContext, plain
+from corpusdock.jobs.journal import Journal
+from corpusdock.jobs.status import JobStatus
+from corpusdock.jobs.tasks import Executor, JobControl, Task, TaskContext, patiently, plain
 
 RECEIPT = "receipt"
 _JOB = ""
 _RATE_WINDOW_S = 5
+_MOST_FAILURES_IN_A_ROW = 50
+_REPEAT_IN_LOG_S = 600
 
 
 class Work(Protocol):
@@ -51,7 +55,9 @@ class Run:
         self._partial_bytes: dict[str, int] = {}
         self._waits: dict[str, tuple[str, float]] = {}
         self._history: deque[tuple[float, int]] = deque()
-        self._moved_at = 0.0
+        self._moved_at = self._lacked_credentials_at = 0.0
+        self._files = [status.done_files, status.total_files]
+        self._logged_at: dict[str, float] = {}
 
     @property
     def scratch(self) -> Path:
@@ -83,14 +89,17 @@ class Run:
         tasks: Sequence[Task],
         executor: Executor,
         *,
-        keep_going: bool = False,
+        per_file: bool = False,
         done: Callable[[Task, Any], None] = lambda task, receipt: None,
         saved: Callable[[Task, str, Any], None] = lambda task, name, value: None,
     ) -> list[Any]:
         """Run the tasks that have no receipt yet, and return every receipt in order. Progress follows these tasks.
 
-        The first error stops the others, unless `keep_going`; either way it is raised. `done` is called from other
-        threads, after each new receipt is saved, and so is `saved`, after each mark that a task saves on its way.
+        The first error stops the others and is raised. With `per_file`, each task counts as a file, its receipt
+        replaces its other marks, and the others go on after an error unless they all seem to be failing.
+
+        `done` is called from other threads, after each new receipt is saved, and so is `saved`, after each mark that
+        a task saves on its way. An error from `done` stops everything.
         """
         waiting = deque(task for task in tasks if RECEIPT not in self.marks.get(task.key, {}))
         with self._guard:
@@ -98,22 +107,29 @@ class Run:
             self._finished_bytes = self._total_bytes - sum(task.size_bytes for task in waiting)
             self._partial_bytes.clear()
             self._history.clear()
+            self._files = [len(tasks) - len(waiting), len(tasks)] if per_file else [0, 0]
         errors: list[BaseException] = []
         halt = threading.Event()
+        in_a_row = 0
 
         def work() -> None:
+            nonlocal in_a_row
             while not halt.is_set():
                 try:
                     task = waiting.popleft()
                 except IndexError:
                     return
+                alone = per_file
                 try:
-                    done(task, self._run_task(task, executor, halt, saved))
+                    receipt = self._run_task(task, executor, halt, saved, per_file)
+                    alone, in_a_row = False, 0
+                    done(task, receipt)
                 except Exception as error:
+                    in_a_row += 1
                     if not halt.is_set():
                         errors.append(error)
                         self.log(str(error))
-                    if not keep_going or isinstance(error, Denied) or not isinstance(error, CorpusdockError):
+                    if not alone or in_a_row >= _MOST_FAILURES_IN_A_ROW or not isinstance(error, CorpusdockError):
                         halt.set()
 
         threads = [spawn(work) for _ in range(min(executor.slots, len(waiting)))]
@@ -122,17 +138,25 @@ class Run:
                 if self.control.stopped.is_set() or halt.is_set():
                     halt.set()
                     executor.close()
+                    if self.over:
+                        break
         finally:
             executor.close()
         self.control.check()
-        if len(errors) > 1 and keep_going:
-            raise CorpusdockError(f"{errors[0]} {plural(len(errors) - 1, 'other file')} failed too; see the job's log.")
+        if len(errors) > 1 and per_file and all(isinstance(error, CorpusdockError) for error in errors):
+            # The first error keeps its class, which is what callers react to.
+            errors[0].args = (f"{errors[0]} {plural(len(errors) - 1, 'other file')} failed too; see the job's log.",)
         if errors:
             raise errors[0]
         return [self.marks[task.key][RECEIPT] for task in tasks]
 
     def _run_task(
-        self, task: Task, executor: Executor, halt: threading.Event, saved: Callable[[Task, str, Any], None]
+        self,
+        task: Task,
+        executor: Executor,
+        halt: threading.Event,
+        saved: Callable[[Task, str, Any], None],
+        per_file: bool,
     ) -> Any:
         def report(event: str, *values: Any) -> None:
             self._report(task.key, event, *values)
@@ -143,7 +167,12 @@ class Run:
         context.stopped = halt
         receipt = executor.run(task, context)
         self._report(task.key, "save", RECEIPT, receipt)
+        if per_file and len(self.marks[task.key]) > 1:
+            self.marks[task.key] = {RECEIPT: receipt}
+            with suppress(DiskFull):
+                self._journal.forget(self.id, task.key, but=RECEIPT)
         with self._guard:
+            self._files[0] += per_file
             self._partial_bytes.pop(task.key, None)
             self._finished_bytes += task.size_bytes
             self._moved_at = time.monotonic()
@@ -153,19 +182,25 @@ class Run:
         if event == "save":
             if self.over:
                 raise Cancelled("The job has stopped.")
-            self._journal.mark(self.id, key, *values)
+            patiently(lambda: self._journal.mark(self.id, key, *values), self.control)
             self.marks.setdefault(key, {})[values[0]] = values[1]
         elif event == "log":
-            self._journal.write_log(self.id, values[0])
+            with suppress(DiskFull):
+                self._journal.write_log(self.id, values[0])
+        elif event == "lacks credentials":
+            self._lacked_credentials_at = time.monotonic()
         elif event == "progress":
             with self._guard:
                 if values[0] > self._partial_bytes.get(key, 0):
                     self._partial_bytes[key], self._moved_at = values[0], time.monotonic()
         elif event == "wait":
             reason, seconds = values
+            now = time.monotonic()
             with self._guard:
-                repeated = reason in (why for why, _ in self._waits.values())
-                self._waits[key] = reason, time.monotonic() + seconds
+                repeated = reason in self._logged_at and now - self._logged_at[reason] < _REPEAT_IN_LOG_S
+                if not repeated:
+                    self._logged_at[reason] = now
+                self._waits[key] = reason, max(now + seconds, self._waits.get(key, ("", 0))[1])
                 self._retries += 1
             if not repeated:
                 self.log(f"Trying again: {reason}")
@@ -186,6 +221,9 @@ class Run:
             "state": "waiting" if reason else "running",
             "phase": self._phase,
             "reason": reason,
+            "lacks_credentials": bool(reason) and now - self._lacked_credentials_at < _RATE_WINDOW_S,
+            "done_files": self._files[0],
+            "total_files": self._files[1],
             "done_bytes": done,
             "total_bytes": self._total_bytes,
             "bytes_per_s": (done - before) / (now - then) if now > then else 0,

@@ -16,7 +16,8 @@ STALL_S = 60
 _LOOK_AGAIN_S = 2
 
 Report = Callable[..., None]
-"""Takes an event to the runner: ("save", name, value), ("progress", bytes), ("wait", reason, s) or ("log", text)."""
+"""Takes an event to the runner: ("save", name, value), ("progress", bytes), ("wait", reason, s), ("log", text) or
+("lacks credentials",)."""
 
 
 class Task(Struct, frozen=True):
@@ -73,6 +74,8 @@ def patiently(step: Callable[[], Any], control: Control) -> Any:
                 return step()
             except (DiskFull, MissingCredentials) as error:
                 reason = str(error)
+                if isinstance(error, MissingCredentials) and isinstance(control, JobControl):
+                    control.report("lacks credentials")
             except OSError as error:
                 if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                     raise

@@ -14,9 +14,10 @@ from typing import Any
 import httpx2
 
 from corpusdock.base.control import current
-from corpusdock.base.errors import CorpusdockError, Denied, NotFound, Transient
+from corpusdock.base.errors import CorpusdockError, Denied, MissingCredentials, NotFound, Transient
 from corpusdock.stores.base import Connection
-from corpusdock.stores.retry import retrying
+from corpusdock.stores.connections import credentials_wanted, may_use_usual_credentials, secret_of
+from corpusdock.stores.retry import WrongAnswer, retry_after_s, retrying
 
 LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN."
 
@@ -33,9 +34,11 @@ class HubClient:
         self.endpoint = connection.endpoint or ""
 
     def authorization(self) -> dict[str, str]:
-        from huggingface_hub import get_token
+        token = secret_of(self.connection)
+        if not token and not self.connection.anonymous and may_use_usual_credentials("hf", self.connection):
+            from huggingface_hub import get_token
 
-        token = None if self.connection.anonymous else get_token()
+            token = get_token()
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     @contextmanager
@@ -51,10 +54,20 @@ class HubClient:
             with _http(os.getpid()).stream(method, address, headers=headers, **options) as response:
                 if response.status_code >= 400 and response.status_code not in allow:
                     response.read()
+                    if response.status_code == 401 and self._lacks_its_token(address, headers):
+                        raise self.no_token(about)
                     raise _answered(response, about)
                 yield response
         except httpx2.RequestError as error:
             raise Transient(f"The Hub cannot be reached for {about}. Check the network.") from error
+
+    def _lacks_its_token(self, address: str, headers: dict[str, str]) -> bool:
+        """Return whether the connection had a token when it was made, and has none now."""
+        on_hub = address.startswith(self.endpoint + "/")
+        return on_hub and "Authorization" not in headers and bool(self.connection.credentials)
+
+    def no_token(self, about: str) -> MissingCredentials:
+        return MissingCredentials(f"{about} needs a Hub token. {credentials_wanted('hf', self.connection)}")
 
     def attempt(self, method: str, address: str, about: str, **options: Any) -> httpx2.Response:
         with self.open(method, address, about, **options) as response:
@@ -75,8 +88,7 @@ class HubClient:
 def _retry_after_s(response: httpx2.Response) -> float | None:
     if exhausted := re.search(r"r=0\s*;\s*t=(\d+)", response.headers.get("RateLimit", "")):
         return float(exhausted[1])
-    after = response.headers.get("Retry-After", "")
-    return float(after) if after.isdigit() else None
+    return retry_after_s(response.headers.get("Retry-After"))
 
 
 def _answered(response: httpx2.Response, about: str) -> CorpusdockError:
@@ -93,7 +105,9 @@ def _answered(response: httpx2.Response, about: str) -> CorpusdockError:
         return Denied(f"The Hub rejected the token for {about}. {LOG_IN}")
     if status == 429:
         return Transient(f"The Hub's request quota is used up for now ({about}).", _retry_after_s(response))
-    if status in (408, 409, 412, 416) or status >= 500:
+    if status == 416:
+        return WrongAnswer(f"The Hub answered {status} for {about}.")
+    if status in (408, 409, 412) or status >= 500:
         return Transient(f"The Hub answered {status} for {about}.", _retry_after_s(response))
     reason = response.headers.get("X-Error-Message") or response.reason_phrase
     if status == 403:

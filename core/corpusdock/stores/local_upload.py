@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from typing import Any
 from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged, Denied, Refused, os_errors
 from corpusdock.base.units import MIB
+from corpusdock.stores.checksums import SourceCheck, xet_hash
 from corpusdock.stores.files import File
-from corpusdock.stores.uploads import Sending, Sent, Uploader, checksum_of
+from corpusdock.stores.flow import Part, in_parts, paced, pieces
+from corpusdock.stores.uploads import Sending, Sent, Uploader
 
-_SYNC_EVERY_BYTES = 32 * MIB
+_PART_BYTES = 8 * MIB
 
 
 def sync_folder(folder: Path) -> None:
@@ -30,9 +33,16 @@ def nearest_existing(path: str | Path) -> Path:
     return next(folder for folder in (Path(path), *Path(path).parents) if os.path.exists(folder))
 
 
-def _partial(path: str) -> Path:
+def _partial(path: str, token: str | None = None) -> Path:
     final = Path(path)
-    return final.with_name(f".corpusdock-{hashlib.sha256(os.fsencode(final.name)).hexdigest()[:16]}.partial")
+    return final.with_name(f".corpusdock-{token or hashlib.sha256(os.fsencode(final.name)).hexdigest()[:16]}.partial")
+
+
+def _create(partial: Path) -> None:
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    # Whatever has the name is replaced, so that nothing is written through a link.
+    partial.unlink(missing_ok=True)
+    partial.touch(exist_ok=False)
 
 
 class LocalUploader(Uploader):
@@ -44,48 +54,76 @@ class LocalUploader(Uploader):
             raise Denied(f"You do not have permission to write in {existing}.")
 
     def send(self, source: File, path: str, sending: Sending) -> Sent:
-        partial = _partial(path)
         with os_errors(self.store.url(path)):
-            if not sending.replace and os.path.lexists(path):
-                if not self.holds(self.store.stat(path), source):
-                    raise self.in_the_way(path)
+            if self._already_there(source, path, sending):
+                self.abandon(path, sending.saved)
                 return Sent(path, source.size_bytes, source.entry.checksum)
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            self._fill(partial, source, sending)
-            checksum = self._verify(partial, source, sending)
+            check = SourceCheck(source)
+            if source.size_bytes > _PART_BYTES:
+                with self.flow.large_files.take():
+                    partial = self._fill_in_parts(source, path, sending, check)
+            else:
+                partial = _partial(path)
+                _create(partial)
+                self._fill(partial, source, Part(1, 0, source.size_bytes, sending.progress), check.update)
+            try:
+                checksum = check.finish(xet_hash(str(partial))) if check.algorithm == "xet" else check.finish()
+                # A long download leaves time for something else to take the name.
+                self._already_there(source, path, sending)
+            except (Damaged, Refused):
+                partial.unlink()
+                raise
+            current().check()
             partial.replace(path)
             sync_folder(partial.parent)
         return Sent(path, source.size_bytes, checksum)
 
-    def _fill(self, partial: Path, source: File, sending: Sending) -> None:
-        with partial.open("ab") as out:
-            done = synced = min(sending.saved.get("synced_bytes", 0), out.tell())
-            out.truncate(done)
-            for data in source.chunks(done):
-                current().pace(0 if source.store.remote else len(data))
-                done += out.write(data)
-                sending.progress(done)
-                if done - synced >= _SYNC_EVERY_BYTES:
-                    out.flush()
-                    os.fsync(out.fileno())
-                    sending.save("synced_bytes", synced := done)
+    def _already_there(self, source: File, path: str, sending: Sending) -> bool:
+        if sending.replace or not os.path.lexists(path):
+            return False
+        if not os.path.isfile(path) or not self.holds(self.store.stat(path), source):
+            raise self.in_the_way(path)
+        return True
+
+    def _fill(self, partial: Path, source: File, part: Part, see: Callable[[bytes], None]) -> None:
+        with self.flow.in_flight(part.stop - part.start), partial.open("r+b") as out:
+            out.seek(part.start)
+            done = 0
+            for data in pieces(source, part.start, part.stop):
+                # A remote file is paced as it is read.
+                for piece in [data] if source.store.remote else paced(data):
+                    part.progress(done := done + out.write(piece))
+                see(data)
             out.flush()
             os.fsync(out.fileno())
 
-    def _verify(self, partial: Path, source: File, sending: Sending) -> str | None:
-        expected = source.entry.checksum or ""
-        algorithm = expected.partition(":")[0]
-        if algorithm not in ("sha256", "git"):
-            return None
-        if checksum_of(File(self.store, self.store.stat(partial.as_posix())), algorithm) != expected:
-            sending.save("synced_bytes", 0)
-            partial.unlink()
-            raise Damaged(f"{source.url} arrived with the wrong checksum. Run the job again to fetch it afresh.")
-        return expected
+    def _fill_in_parts(self, source: File, path: str, sending: Sending, check: SourceCheck) -> Path:
+        # The token ties the saved parts to one file, which no other job writes and which is not remade if deleted.
+        token = sending.saved.get("partial")
+        if not token or not _partial(path, token).exists():
+            sending.save("partial", token := secrets.token_hex(8))
+            _create(_partial(path, token))
+        partial = _partial(path, token)
+        size_before = partial.stat().st_size
+
+        def fetch(part: Part) -> int:
+            name = f"part/{part.number}"
+            if sending.saved.get(name) != token or size_before < part.stop:
+                self._fill(partial, source, part, lambda data: None)
+                sending.save(name, token)
+            return part.stop
+
+        # Parts arrive in any order. Reading back behind them, from the page cache, hashes what is really in the file.
+        with partial.open("rb", buffering=0) as written:
+            for stop in in_parts(source.size_bytes, _PART_BYTES, fetch, sending.progress):
+                while check.hashing and (data := written.read(min(stop - written.tell(), MIB))):
+                    current().check()
+                    check.update(data)
+        return partial
 
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:
-        with os_errors(self.store.url(path)):
-            _partial(path).unlink(missing_ok=True)
+        with os_errors(self.store.url(path)), suppress(FileNotFoundError, NotADirectoryError):
+            _partial(path, saved.get("partial")).unlink()
 
     def commit(
         self,

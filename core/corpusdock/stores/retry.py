@@ -1,6 +1,7 @@
 """The one place where transient faults are retried."""
 
 import random
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,6 +11,11 @@ from corpusdock.base.errors import Transient
 T = TypeVar("T")
 
 LONGEST_PAUSE_S = 30
+_WRONG_ANSWER_PATIENCE_S = 60
+
+
+class WrongAnswer(Transient):
+    """The server is there but answered wrongly. Once may be chance; waiting out a day of it would be pointless."""
 
 
 class Backoff:
@@ -21,7 +27,7 @@ class Backoff:
     def reset(self) -> None:
         """Start afresh, because the step has made progress."""
         self._failures = 0
-        self._waited_s = 0.0
+        self._waited_s = self._wrong_s = 0.0
 
     def after(self, error: Transient) -> None:
         """Wait until the next attempt is due, or raise `error` if there is to be none."""
@@ -30,7 +36,8 @@ class Backoff:
         pause_s += error.retry_after_s or 0
         self._failures += 1
         self._waited_s += pause_s
-        if self._waited_s > control.patience_s:
+        self._wrong_s = self._wrong_s + pause_s if isinstance(error, WrongAnswer) else 0
+        if self._waited_s > control.patience_s or self._wrong_s > _WRONG_ANSWER_PATIENCE_S:
             raise error
         control.wait(str(error), pause_s)
 
@@ -44,3 +51,13 @@ def retrying(step: Callable[[], T]) -> T:
             return step()
         except Transient as error:
             backoff.after(error)
+
+
+def retry_after_s(header: str | None) -> float | None:
+    """Return the wait that a Retry-After header asks for, in seconds or as a date."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    if header and header.strip().isdecimal():
+        return float(header)
+    date = parsedate_tz(header) if header else None
+    return max(mktime_tz(date) - time.time(), 0) if date else None

@@ -1,162 +1,252 @@
 """Writing to S3: one request for a small file, and a resumable multipart upload for a large one."""
 
 import base64
-import io
-import threading
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from isal import isal_zlib
 
-from corpusdock.base.control import current
-from corpusdock.base.errors import Damaged, Denied, NotFound
+from corpusdock.base.errors import Damaged, Denied, NotFound, Transient, Unsupported
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import MIB
+from corpusdock.base.units import GIB, MIB, format_size
 from corpusdock.stores.base import Entry
+from corpusdock.stores.checksums import SourceCheck, algorithm_of, multipart_etag, read_checked
 from corpusdock.stores.files import File
-from corpusdock.stores.retry import retrying
+from corpusdock.stores.flow import IN_FLIGHT_BYTES, Part, in_parts, pieces
+from corpusdock.stores.retry import Backoff, retrying
 from corpusdock.stores.s3 import S3Store
-from corpusdock.stores.s3_client import Rejected, filesystem, s3_errors
+from corpusdock.stores.s3_client import Rejected
+from corpusdock.stores.s3_parts import MOST_PARTS, Body, encoded, etag_is_md5, part_size
 from corpusdock.stores.uploads import Sending, Sent, Uploader
 
-MOST_PARTS = 10_000
-SMALLEST_PART_BYTES = 8 * MIB
-# Across all the files of a process, so that a kill costs under 64 MB.
-_PARTS_IN_FLIGHT = 7
-_part_slots = threading.Semaphore(_PARTS_IN_FLIGHT)
+T = TypeVar("T")
 
-
-def part_size(size_bytes: int) -> int:
-    return max(SMALLEST_PART_BYTES, -(-size_bytes // (MOST_PARTS * MIB)) * MIB)
-
-
-def _encoded(crc: int) -> str:
-    return base64.b64encode(crc.to_bytes(4)).decode()
-
-
-def _crc_of(file: File) -> int:
-    crc = 0
-    for data in file.chunks():
-        crc = isal_zlib.crc32(data, crc)
-    return crc
-
-
-def _body(data: bytes) -> io.BytesIO:
-    current().pace(len(data))
-    return io.BytesIO(data)
+_ONE_REQUEST_BYTES = 8 * MIB
+_LARGEST_PART_BYTES = 5 * GIB
+_LONGEST_KEY_BYTES = 1024
+_ETAG = re.compile(r"[0-9a-f]{32}(-\d+)?")
+_NOT_UNDERSTOOD = ("NotImplemented", "InvalidRequest", "InvalidArgument", "BadRequest", "400", "501")
+_UPLOAD_LOST = ("NoSuchUpload", "InvalidPart", "ConditionalRequestConflict")
 
 
 class S3Uploader(Uploader):
     store: S3Store
 
+    def __init__(self, store: S3Store) -> None:
+        super().__init__(store)
+        self._ways = [(True, True), (False, True), (True, False), (False, False)]
+        """Whether to use a conditional write, and a CRC32. Stores reject either or both; what worked comes first."""
+
     def check(self, folder: str, *, public: bool) -> None:
         self.store.call("list_objects_v2", folder, Prefix=folder, MaxKeys=1)
 
-    def holds(self, existing: Entry, source: File) -> bool:
-        if existing.size_bytes != source.size_bytes:
-            return False
-        stored = self._head(existing.path).get("ChecksumCRC32", "-")
-        return super().holds(existing, source) if "-" in stored else stored == _encoded(_crc_of(source))
+    def check_limits(self, sizes_bytes: Mapping[str, int]) -> None:
+        for path, size_bytes in sizes_bytes.items():
+            if size_bytes > MOST_PARTS * _LARGEST_PART_BYTES:
+                raise Unsupported(f"{path} is {format_size(size_bytes)}, more than S3 takes. Shard it first.")
+            if len(path.encode(errors="replace")) > _LONGEST_KEY_BYTES:
+                raise Unsupported(f"The key {path} is longer than S3's {_LONGEST_KEY_BYTES:,} bytes. Shorten it.")
 
-    def _head(self, path: str) -> Any:
-        return self.store.call("head_object", path, Key=path, ChecksumMode="ENABLED")
+    def _head(self, path: str, **arguments: Any) -> Any:
+        return self.store.call("head_object", path, Key=path, ChecksumMode="ENABLED", **arguments)
+
+    def _find(self, path: str) -> Any:
+        """Return what HEAD says of a file, or nothing where it is absent or may not be read."""
+        with suppress(NotFound, Denied):
+            return self._head(path)
+        return {}
+
+    def stored_checksum(self, entry: Entry) -> str | None:
+        etag = _ETAG.fullmatch(entry.version)
+        if etag and not etag[1] and entry.size_bytes <= _ONE_REQUEST_BYTES:
+            return f"md5:{entry.version}"
+        head = self._find(entry.path)
+        if head.get("ETag", "").strip('"') != entry.version:
+            return None
+        if crc := _whole_crc(head):
+            return crc
+        if not etag or not etag_is_md5(head):
+            return None
+        if not etag[1]:
+            return f"md5:{entry.version}"
+        with suppress(Rejected):
+            return f"etag/{self._head(entry.path, PartNumber=1)['ContentLength'] or 1}:{entry.version}"
+        return None
+
+    def is_sure_of(self, entry: Entry, checksum: str) -> bool:
+        algorithm, _, part_bytes = algorithm_of(checksum).partition("/")
+        if algorithm != "etag":
+            return algorithm == "crc32" or etag_is_md5(self._find(entry.path))
+        # The parts were taken to be of one size, as most clients make them.
+        count = int(entry.version.partition("-")[2])
+        if count != -(-entry.size_bytes // int(part_bytes)):
+            return False
+        heads = ordered_map(lambda number: self._head(entry.path, PartNumber=number), range(2, count), threads=16)
+        return all(head["ContentLength"] == int(part_bytes) for head in heads)
+
+    def _some_way(self, attempt: Callable[[bool, bool], T]) -> T:
+        *ways, last = self._ways
+        for way in ways:
+            try:
+                result = attempt(*way)
+            except Rejected as error:
+                if error.code not in _NOT_UNDERSTOOD:
+                    raise
+            else:
+                break
+        else:
+            result = attempt(*(way := last))
+        if way != self._ways[0]:
+            self._ways = [way, *(other for other in self._ways if other != way)]
+        return result
+
+    def _guard(self, path: str, sending: Sending, conditional: bool, *, look: bool = False) -> dict[str, str]:
+        """Return the arguments that keep a write from replacing a file, looking for one first if need be."""
+        if not sending.replace and (look or not conditional) and self._find(path):
+            raise Rejected(f"{self.store.url(path)} exists.", "PreconditionFailed")
+        return {"IfNoneMatch": "*"} if conditional and not sending.replace else {}
 
     def send(self, source: File, path: str, sending: Sending) -> Sent:
-        guard = {} if sending.replace else {"IfNoneMatch": "*"}
-        try:
-            if source.size_bytes > SMALLEST_PART_BYTES:
-                return self._send_parts(source, path, sending, guard)
-            data = source.read()
-            crc = isal_zlib.crc32(data)
-            answer = retrying(
-                lambda: self.store.attempt(
-                    "put_object", path, Key=path, Body=_body(data), ChecksumCRC32=_encoded(crc), **guard
-                )
-            )
-            return self._receipt(path, source, crc, answer)
-        except Rejected as error:
-            if error.code not in ("PreconditionFailed", "NoSuchUpload"):
-                raise
-            # An earlier attempt may have landed although its answer never came.
-            self.abandon(path, sending.saved)
-            with suppress(NotFound):
-                if self.holds(self.store.stat(path), source):
-                    return Sent(path, source.size_bytes)
-            if error.code == "PreconditionFailed":
-                raise self.in_the_way(path) from error
-            sending.save("upload", None)
-            return self.send(source, path, sending)
+        upload, begun_again = sending.saved.get("upload"), False
+        while True:
+            try:
+                if source.size_bytes <= _ONE_REQUEST_BYTES:
+                    return Sent(path, source.size_bytes, self._send_whole(source, path, sending))
+                with self.flow.large_files.take():
+                    upload = upload or self._begin(source, path, sending)
+                    return Sent(path, source.size_bytes, self._send_parts(source, path, sending, upload))
+            except Rejected as error:
+                if error.code not in ("PreconditionFailed", *_UPLOAD_LOST):
+                    raise
+                self._abort(path, [upload["id"]] if upload else [])
+                # An earlier attempt may have landed although its answer never came.
+                with suppress(NotFound):
+                    if (found := self.store.stat(path)).kind == "file" and self.holds(found, source):
+                        return Sent(path, source.size_bytes, self.stored_checksum(found))
+                if error.code == "PreconditionFailed":
+                    raise self.in_the_way(path) from error
+                if begun_again:
+                    raise
+                upload, begun_again = None, True
 
-    def _receipt(self, path: str, source: File, crc: int, answer: Any) -> Sent:
-        stored = answer.get("ChecksumCRC32", "-")
-        if "-" in stored:
-            return Sent(path, source.size_bytes)
-        if stored != _encoded(crc):
-            raise Damaged(f"{self.store.url(path)} was stored with the wrong checksum. Send it again with --overwrite.")
-        return Sent(path, source.size_bytes, f"crc32:{crc:08x}")
+    def _put(self, operation: str, path: str, body: Body, *, crc: bool, **arguments: Any) -> tuple[str, str | None]:
+        """Return the ETag and the confirmed checksum."""
 
-    def _send_parts(self, source: File, path: str, sending: Sending, guard: dict[str, str]) -> Sent:
-        upload = sending.saved.get("upload") or self._begin(source, path, sending)
-        size = upload["part_bytes"]
-        request = {"Key": path, "UploadId": upload["id"]}
+        def attempt() -> tuple[str, str | None]:
+            answer = self.store.attempt(operation, path, Key=path, **body.arguments(crc=crc), **arguments)
+            return answer.get("ETag", ""), body.confirmed(answer, self.store.url(path))
 
-        def send_part(number: int) -> tuple[str, int]:
-            name = f"part/{number}"
-            saved = sending.saved.get(name)
-            if saved and saved[0] == upload["id"]:
-                return saved[1], saved[2]
-            with _part_slots:
-                data = source.read((number - 1) * size, number * size)
-                crc = isal_zlib.crc32(data)
-                answer = retrying(
-                    lambda: self.store.attempt(
-                        "upload_part", path, PartNumber=number, Body=_body(data), ChecksumCRC32=_encoded(crc), **request
-                    )
-                )
-                sending.save(name, [upload["id"], answer["ETag"], crc])
-            return answer["ETag"], crc
+        return retrying(lambda: self.flow.request(attempt))
 
-        parts, whole, done = [], 0, 0
-        numbers = range(1, -(-source.size_bytes // size) + 1)
-        for number, (etag, crc) in enumerate(ordered_map(send_part, numbers, _PARTS_IN_FLIGHT, ahead=64), 1):
-            length = min(size, source.size_bytes - done)
-            whole = isal_zlib.crc32_combine(whole, crc, length)
-            parts.append({"PartNumber": number, "ETag": etag, "ChecksumCRC32": _encoded(crc)})
-            sending.progress(done := done + length)
-        self.store.call(
-            "complete_multipart_upload",
-            path,
-            MultipartUpload={"Parts": parts},
-            ChecksumCRC32=_encoded(whole),
-            ChecksumType="FULL_OBJECT",
-            **request,
-            **guard,
-        )
-        return self._receipt(path, source, whole, self._head(path))
+    def _send_whole(self, source: File, path: str, sending: Sending) -> str | None:
+        size_bytes = source.size_bytes
+        with self.flow.in_flight(size_bytes), Body([read_checked(source)], size_bytes, sending.progress) as body:
+
+            def put(conditional: bool, crc: bool) -> str | None:
+                return self._put("put_object", path, body, crc=crc, **self._guard(path, sending, conditional))[1]
+
+            return self._some_way(put)
 
     def _begin(self, source: File, path: str, sending: Sending) -> dict[str, Any]:
-        if "upload" in sending.saved:
-            self.abandon(path, sending.saved)
+        self.abandon(path, sending.saved)
         # A kill between the request and the next mark leaves an upload whose id only the server knows.
         sending.save("upload", None)
-        answer = self.store.call(
-            "create_multipart_upload", path, Key=path, ChecksumAlgorithm="CRC32", ChecksumType="FULL_OBJECT"
-        )
-        upload = {"id": answer["UploadId"], "part_bytes": part_size(source.size_bytes)}
-        sending.save("upload", upload)
+
+        def create(_conditional: bool, crc: bool) -> dict[str, Any]:
+            kind = {"ChecksumAlgorithm": "CRC32", "ChecksumType": "FULL_OBJECT"} if crc else {}
+            upload_id = self._create(path, kind)
+            return {"id": upload_id, "part_bytes": part_size(source.size_bytes), "crc": crc}
+
+        sending.save("upload", upload := self._some_way(create))
         return upload
 
+    def _create(self, path: str, arguments: Mapping[str, str]) -> str:
+        backoff = Backoff()
+        while True:
+            try:
+                return str(self.store.attempt("create_multipart_upload", path, Key=path, **arguments)["UploadId"])
+            except Transient as error:
+                backoff.after(error)
+                self.abandon(path, {"upload": None})
+
+    def _send_parts(self, source: File, path: str, sending: Sending, upload: dict[str, Any]) -> str | None:
+        def send_part(part: Part) -> list[Any]:
+            name, size_bytes = f"part/{part.number}", part.stop - part.start
+            saved = sending.saved.get(name)
+            if not saved or saved[0] != upload["id"]:
+                # However large the parts, a few go at once.
+                with (
+                    self.flow.in_flight(min(size_bytes, IN_FLIGHT_BYTES // 4)),
+                    Body(pieces(source, part.start, part.stop), size_bytes, part.progress) as body,
+                ):
+                    where = {"UploadId": upload["id"], "PartNumber": part.number}
+                    etag, confirmed = self._put("upload_part", path, body, crc=upload["crc"], **where)
+                    sending.save(name, saved := [upload["id"], etag, body.crc, bool(confirmed)])
+            return [*saved[1:], size_bytes]
+
+        check = SourceCheck(source, computed_elsewhere=("crc32",))
+        parts, whole, all_confirmed = [], 0, True
+        for etag, crc, confirmed, size in in_parts(
+            source.size_bytes, upload["part_bytes"], send_part, sending.progress
+        ):
+            whole, all_confirmed = isal_zlib.crc32_combine(whole, crc, size), all_confirmed and confirmed
+            parts.append({"PartNumber": len(parts) + 1, "ETag": etag})
+            if upload["crc"]:
+                parts[-1]["ChecksumCRC32"] = encoded(crc)
+        expected = [f"crc32:{whole:08x}"]
+        try:
+            if check.algorithm == "crc32":
+                check.finish(*expected)
+        except Damaged:
+            self._abort(path, [upload["id"]])
+            raise
+        with suppress(ValueError):
+            etag = multipart_etag(bytes.fromhex(part["ETag"].strip('"')) for part in parts)
+            expected += [f"etag/{upload['part_bytes']}:{etag}"] if all_confirmed else []
+        answer = self._complete(path, sending, upload, parts, whole)
+        if not _whole_crc(answer):
+            answer = self._find(path) or answer
+        wrong_size = answer.get("ContentLength", source.size_bytes) != source.size_bytes
+        if wrong_size or _whole_crc(answer) not in (None, expected[0]):
+            raise Damaged(f"{self.store.url(path)} was stored wrongly. Send it again with --overwrite.")
+        found = _whole_crc(answer), f"etag/{upload['part_bytes']}:" + answer.get("ETag", "").strip('"')
+        return next((checksum for checksum in expected if checksum in found), None)
+
+    def _complete(self, path: str, sending: Sending, upload: dict[str, Any], parts: list[Any], whole: int) -> Any:
+        request = {"Key": path, "UploadId": upload["id"]}
+
+        def attempt(conditional: bool, crc: bool) -> Any:
+            total = {"ChecksumCRC32": encoded(whole), "ChecksumType": "FULL_OBJECT"} if crc and upload["crc"] else {}
+            # Some stores ignore the condition, and a long upload leaves time for something else to take the name.
+            guard = self._guard(path, sending, conditional, look=True)
+            return self.store.attempt(
+                "complete_multipart_upload", path, MultipartUpload={"Parts": parts}, **request, **total, **guard
+            )
+
+        backoff = Backoff()
+        while True:
+            try:
+                return self._some_way(attempt)
+            except Transient as error:
+                backoff.after(error)
+                if _whole_crc(head := self._find(path)) == f"crc32:{whole:08x}":
+                    # It landed, unless the same content was there already.
+                    self._abort(path, [upload["id"]])
+                    return head
+
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:
-        if "upload" not in saved:
-            return
-        ids = [saved["upload"]["id"]] if saved["upload"] else []
-        if not ids:
-            with suppress(Denied):
+        if saved.get("upload"):
+            self._abort(path, [saved["upload"]["id"]])
+        elif "upload" in saved:
+            with suppress(Denied, NotFound, Rejected):
                 listed = self.store.call("list_multipart_uploads", path, Prefix=path).get("Uploads", [])
-                ids = [upload["UploadId"] for upload in listed if upload["Key"] == path]
-        for upload_id in ids:
-            with suppress(Rejected):
+                self._abort(path, [upload["UploadId"] for upload in listed if upload["Key"] == path])
+
+    def _abort(self, path: str, upload_ids: Sequence[str]) -> None:
+        for upload_id in upload_ids:
+            with suppress(Rejected, NotFound):
                 self.store.call("abort_multipart_upload", path, Key=path, UploadId=upload_id)
 
     def commit(
@@ -167,19 +257,12 @@ class S3Uploader(Uploader):
         move: Sequence[tuple[Sent, str]] = (),
         delete: Sequence[str] = (),
     ) -> None:
-        bucket = self.store.spec.root
-        files = filesystem(self.store.spec.connection) if move else None
-
-        def copy(old: str, new: str) -> None:
-            assert files is not None
-            with s3_errors(self.store.url(old)):
-                files.cp_file(f"{bucket}/{old}", f"{bucket}/{new}")
-
         def rename(change: tuple[Sent, str]) -> None:
             sent, path = change
             try:
-                retrying(lambda: copy(sent.path, path))
+                self._copy(sent, path)
             except NotFound:
+                self.abandon(path, {"upload": None})
                 if self.store.stat(path).size_bytes != sent.size_bytes:
                     raise
             remove(sent.path)
@@ -189,3 +272,27 @@ class S3Uploader(Uploader):
 
         list(ordered_map(rename, move, threads=16))
         list(ordered_map(remove, delete, threads=16))
+
+    def _copy(self, sent: Sent, path: str) -> None:
+        request = {"Key": path, "CopySource": {"Bucket": self.store.spec.root, "Key": sent.path}}
+        if sent.size_bytes <= _LARGEST_PART_BYTES:
+            self.store.call("copy_object", path, **request)
+            return
+        self.abandon(path, {"upload": None})
+        upload_id = self._create(path, {})
+
+        def copy_part(part: Part) -> dict[str, Any]:
+            where = {"PartNumber": part.number, "CopySourceRange": f"bytes={part.start}-{part.stop - 1}"}
+            answer = self.store.call("upload_part_copy", path, UploadId=upload_id, **where, **request)
+            return {"PartNumber": part.number, "ETag": answer["CopyPartResult"]["ETag"]}
+
+        part_bytes = max(part_size(sent.size_bytes), _LARGEST_PART_BYTES // 10)
+        parts = {"Parts": list(in_parts(sent.size_bytes, part_bytes, copy_part, lambda done_bytes: None))}
+        self.store.call("complete_multipart_upload", path, Key=path, UploadId=upload_id, MultipartUpload=parts)
+
+
+def _whole_crc(answer: Any) -> str | None:
+    """Return the CRC32 of the whole object, as opposed to one made from its parts' CRCs."""
+    stored = answer.get("ChecksumCRC32", "-")
+    whole = "-" not in stored and answer.get("ChecksumType") != "COMPOSITE"
+    return f"crc32:{base64.b64decode(stored).hex()}" if whole else None

@@ -1,6 +1,5 @@
 """The contract for writing to a store."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,12 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from corpusdock.base.errors import Refused
+from corpusdock.base.errors import CorpusdockError, Refused
 from corpusdock.stores.base import Entry, Store, StoreSpec
+from corpusdock.stores.checksums import Progress, algorithm_of
+from corpusdock.stores.checksums import checksum_of as checksum_of
 from corpusdock.stores.files import File
+from corpusdock.stores.flow import Flow
 
 
 class Sent(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +25,16 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     """What the store confirmed, as "algorithm:hex". None where only size and version could be checked."""
     inline: tuple[StoreSpec, Entry] | None = None
     """The source of a small file that travels inside the commit instead."""
+    only_if_absent: bool = False
+    """The commit must not replace a different file."""
+
+
+class Vanished(CorpusdockError):
+    """The store dropped content that waited too long for its commit. Those `paths` must be sent again."""
+
+    def __init__(self, message: str, paths: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.paths = paths
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,9 @@ class Sending:
     saved: Mapping[str, Any] = field(default_factory=dict)
     """All that earlier attempts passed to `save`."""
     save: Callable[[str, Any], None] = lambda name, value: None
-    progress: Callable[[int], None] = lambda done_bytes: None
+    progress: Progress = lambda done_bytes: None
+    in_bulk: bool = False
+    """The job has so many small files that they should not all travel inside commits."""
 
 
 class Uploader(ABC):
@@ -43,13 +57,23 @@ class Uploader(ABC):
 
     needs_commit: ClassVar[bool] = False
     """Whether a sent file stays invisible until `commit` adds it."""
+    own_files: ClassVar[tuple[str, ...]] = ()
+    """Paths that the store writes by itself."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.flow = Flow()
 
     @abstractmethod
     def check(self, folder: str, *, public: bool) -> None:
         """Raise if `folder` could not, or should not, be written. Changes nothing."""
+
+    def check_limits(self, sizes_bytes: Mapping[str, int]) -> None:  # noqa: B027
+        """Raise if the store could not hold these paths: those to be written, and those already beside them."""
+
+    def checksum_needed_first(self) -> str | None:
+        """Return the algorithm, if `send` has to read a file through for its checksum before sending any of it."""
+        return None
 
     def create(self, *, public: bool) -> None:  # noqa: B027
         """Make the repo, where the store needs one."""
@@ -74,7 +98,10 @@ class Uploader(ABC):
         move: Sequence[tuple[Sent, str]] = (),
         delete: Sequence[str] = (),
     ) -> None:
-        """Make sent files visible, give files their new paths (replacing what is there), then delete files."""
+        """Make sent files visible, give files their new paths (replacing what is there), then delete files.
+
+        `Vanished`, and `Refused` for a file that is in the way, are raised once the other added files are in.
+        """
 
     def remove_folder(self, path: str) -> None:  # noqa: B027
         """Remove a folder if it is empty, where folders exist apart from their files."""
@@ -83,25 +110,35 @@ class Uploader(ABC):
         """Return where `path` can be written in place, which saves a copy through scratch space."""
         return None
 
-    def holds(self, existing: Entry, source: File) -> bool:
-        """Return whether `existing` has the same bytes as `source`."""
-        if existing.size_bytes != source.size_bytes:
-            return False
-        algorithm, _, expected = (existing.checksum or "").partition(":")
-        if algorithm in ("sha256", "md5", "git"):
-            return checksum_of(source, algorithm) == f"{algorithm}:{expected}"
-        return checksum_of(source, "sha256") == checksum_of(File(self.store, existing), "sha256")
+    def stored_checksum(self, entry: Entry) -> str | None:
+        """Return the store's own checksum for that version of a file."""
+        return entry.checksum
+
+    def is_sure_of(self, entry: Entry, checksum: str) -> bool:
+        """Return whether `stored_checksum` truly used this algorithm, so that a mismatch proves a difference."""
+        return True
+
+    def holds(self, existing: Entry, source: File, progress: Progress = lambda done_bytes: None) -> bool:
+        """Return whether `existing` has the same bytes as `source`, downloading neither if a checksum can decide."""
+        if existing.size_bytes != source.size_bytes or not source.size_bytes:
+            return existing.size_bytes == source.size_bytes
+        here, other = File(self.store, existing), source.store.uploader()
+        ours, theirs = self.stored_checksum(existing), other.stored_checksum(source.entry)
+        if ours and ours == theirs:
+            return True
+        if ours and algorithm_of(ours) == algorithm_of(theirs):
+            if self.is_sure_of(existing, ours) and other.is_sure_of(source.entry, ours):
+                return False
+            ours = theirs = None
+        ways = [(source, ours, self, existing), (here, theirs, other, source.entry)]
+        for file, expected, owner, entry in sorted(ways, key=lambda way: way[0].store.remote):
+            if expected and not (algorithm_of(expected) == "xet" and file.store.remote):
+                if checksum_of(file, algorithm_of(expected), progress) == expected:
+                    return True
+                if owner.is_sure_of(entry, expected):
+                    return False
+        first = checksum_of(source, "sha256", lambda done: progress(done // 2))
+        return first == checksum_of(here, "sha256", lambda done: progress((source.size_bytes + done) // 2))
 
     def in_the_way(self, path: str) -> Refused:
         return Refused(f"{self.store.url(path)} already exists and differs. Use --overwrite to replace it.")
-
-
-def checksum_of(file: File, algorithm: str) -> str:
-    """Return "algorithm:hex" for a hashlib algorithm, or for "git", the name of a Git blob."""
-    known = file.entry.checksum or ""
-    if known.startswith(f"{algorithm}:"):
-        return known
-    digest = hashlib.sha1(b"blob %d\0" % file.size_bytes) if algorithm == "git" else hashlib.new(algorithm)
-    for data in file.chunks():
-        digest.update(data)
-    return f"{algorithm}:{digest.hexdigest()}"

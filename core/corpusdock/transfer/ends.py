@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from corpusdock.base.errors import Changed, NotFound, Refused
+from corpusdock.corpus.matching import matched_files
 from corpusdock.stores import Entry, Place, StoreSpec, connect
 
 
@@ -22,17 +23,11 @@ class End(Struct, frozen=True):
         return Place(connect(self.spec), self.path)
 
 
-def listing(place: Place) -> list[Entry]:
-    """Return the one file at `place`, or every file under it in order."""
-    entry = place.store.stat(place.path)
-    return [entry] if entry.kind == "file" else sorted(place.walk(), key=lambda found: found.path)
-
-
 def added_since(source: End, pinned: Iterable[Entry]) -> list[Entry]:
     """Raise `Changed` if a pinned file is gone or different. Return the files that are not among those pinned."""
     place = source.place()
     try:
-        now = {entry.path: entry for entry in listing(place)}
+        now = {entry.path: entry for entry in matched_files(place)}
     except NotFound:
         now = {}
     seen = set()

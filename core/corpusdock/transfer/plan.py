@@ -1,93 +1,123 @@
 """What a copy will do, decided before its first byte."""
 
-import os
-from pathlib import Path
+from collections.abc import Collection
+from contextlib import suppress
 
 from msgspec import Struct
 
-from corpusdock.base.errors import Incomplete, NotFound
+from corpusdock.base.errors import NotFound, Refused, UsageError
 from corpusdock.base.threads import ordered_map
-from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST
-from corpusdock.stores import Entry, File, Place, StoreSpec
-from corpusdock.transfer.ends import End, listing, refuse_overlap
+from corpusdock.jobs.submit import digest
+from corpusdock.stores import Entry, Place, StoreSpec
+from corpusdock.transfer.choice import Choice, Chosen
+from corpusdock.transfer.ends import End, refuse_overlap
 
-_SENT_THOUGH_HIDDEN = (".gitattributes", MANIFEST)
-
-
-class Item(Struct, frozen=True, omit_defaults=True):
-    entry: Entry
-    path: str
-    """Its path in the destination store."""
-    existing: Entry | None = None
-    identical: bool = False
+README = "README.md"
+_LISTED_FOR_ONE_LOOK_UP = 1000
 
 
 class CopyPlan(Struct, frozen=True, kw_only=True):
     source: End
+    root: str
+    """The path in the source's store that names are relative to."""
     pinned: StoreSpec
     destination: End
-    items: list[Item]
-    left_out: list[str]
-    overwrite: bool
-    public: bool
-
-
-def _is_left_out(source: Place, entry: Entry) -> bool:
-    *folders, name = source.relative(entry).split("/")
-    if entry.path == source.path:
-        return False
-    if any(folder.startswith(".") for folder in folders) or (name.startswith(".") and name not in _SENT_THOUGH_HIDDEN):
-        return True
-    if entry.link is None:
-        return False
-    root, target = Path(os.path.realpath(source.path)), Path(entry.link)
-    # The Hub's cache keeps each file of snapshots/REVISION as a link into the blobs folder beside snapshots.
-    blobs = [folder.parent / "blobs" for folder in root.parents if folder.name == "snapshots"]
-    if target.is_relative_to(root):
-        return any(part.startswith(".") for part in target.relative_to(root).parts)
-    return not any(target.is_relative_to(folder) for folder in blobs)
-
-
-def choose_files(source: Place, entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    """Return the files to send, and the names of those that are hidden or lead out of the source."""
-    chosen: list[Entry] = []
+    choice: Choice = Choice()
+    entries: list[Entry]
     left_out: list[str] = []
+    configs: dict[str, dict[str, list[str]]] = {}
+    replaceable: list[str] = []
+    """Paths that a new repo fills by itself, which the source's files may replace."""
+    yielding: list[str] = []
+    """Paths where a file that differs stays, and is no reason to refuse."""
+    overwrite: bool = False
+    public: bool = False
+    card: bool = False
+
+
+def targets(root: Place, entries: list[Entry], destination: Place) -> dict[str, Entry]:
+    """Return the entries by their paths in the destination. Those whose names would lead out of it are missing."""
+    found = {}
     for entry in entries:
-        if _is_left_out(source, entry):
-            left_out.append(source.relative(entry))
-        else:
-            chosen.append(entry)
-    return chosen, left_out
+        with suppress(Refused):
+            found[destination.child(root.relative(entry))] = entry
+    return found
 
 
-def plan_copy(source: Place, destination: Place, *, overwrite: bool, public: bool) -> CopyPlan:
-    entries, left_out = choose_files(source, listing(source))
-    if INCOMPLETE in left_out:
-        raise Incomplete(f"{source.url} is incomplete: the job that writes it has not finished. Resume that job.")
-    if not entries:
-        raise NotFound(f"{source.url} holds no files to copy{', only hidden ones' if left_out else ''}.")
-    paths = [destination.child(source.relative(entry)) for entry in entries]
-    refuse_overlap(source, destination, paths)
+def present(destination: Place, paths: Collection[str]) -> dict[str, Entry]:
+    """Return files at the destination by path: those of `paths`, and perhaps others. A repo is listed whole."""
+    store, found = destination.store, {}
+
+    def look_up(path: str) -> Entry | None:
+        with suppress(NotFound):
+            return store.stat(path)
+        return None
+
+    if not store.remote:
+        return {entry.path: entry for entry in map(look_up, paths) if entry}
+    most = None if store.uploader().needs_commit else _LISTED_FOR_ONE_LOOK_UP * (len(paths) // 8 + 2)
+    with suppress(NotFound):
+        for entry in destination.walk():
+            found[entry.path] = entry
+            if len(found) == most:
+                return {
+                    entry.path: entry for entry in ordered_map(look_up, paths, 32) if entry and entry.kind == "file"
+                }
+    return found
+
+
+def versions_at(destination: Place, paths: Collection[str]) -> str:
+    """Return a digest that changes when any of those files does."""
+    there = present(destination, paths)
+    return digest([there[path].version if path in there else None for path in paths])
+
+
+def plan_copy(
+    source: Place, choice: Choice, chosen: Chosen, destination: Place, *, overwrite: bool, public: bool, card: bool
+) -> CopyPlan:
+    if card and destination.store.spec.scheme != "hf":
+        raise UsageError(f"--card is for a Hub repo, and {destination.url} is not one.")
+    wanted = targets(chosen.root, chosen.entries, destination)
+    # A pattern picks files out of a folder, so its copy may go elsewhere in that folder.
+    if chosen.root.path == source.path:
+        refuse_overlap(source, destination, wanted)
+    else:
+        refuse_overlap_of_files(chosen, destination, wanted)
     uploader = destination.store.uploader()
     uploader.check(destination.path, public=public)
-    there = {entry.path: entry for entry in destination.contents().values()}
-
-    def compare(pair: tuple[Entry, str]) -> Item:
-        entry, path = pair
-        existing = there.get(path)
-        identical = existing is not None and uploader.holds(existing, File(source.store, entry))
-        if existing and not identical and not overwrite:
+    there = present(destination, wanted)
+    uploader.check_limits({path: entry.size_bytes for path, entry in (there | wanted).items()})
+    own, new = list(uploader.own_files), there.keys() <= set(uploader.own_files)
+    yielding = [] if overwrite else own * (not new) + [README] * card
+    for path, entry in wanted.items():
+        if path not in there:
+            continue
+        # Files of one size are compared by the job, which shows its progress.
+        if there[path].kind == "folder":
+            raise Refused(f"{destination.store.url(path)} is a folder, so no file can take its name. Move it away.")
+        if there[path].size_bytes != entry.size_bytes and not overwrite and path not in (*own, *yielding):
             raise uploader.in_the_way(path)
-        return Item(entry, path, existing, identical)
-
-    pairs = zip(entries, paths, strict=True)
-    items = list(ordered_map(compare, pairs, threads=8) if there else map(compare, pairs))
     return CopyPlan(
         source=End.of(source),
+        root=chosen.root.path,
         pinned=source.store.pinned(),
         destination=End.of(destination),
-        items=items,
-        left_out=left_out,
+        choice=choice,
+        entries=chosen.entries,
+        left_out=chosen.left_out,
+        configs=chosen.configs,
+        replaceable=own * new,
+        yielding=yielding,
         overwrite=overwrite,
         public=public,
+        card=card,
     )
+
+
+def refuse_overlap_of_files(chosen: Chosen, destination: Place, paths: Collection[str]) -> None:
+    root = chosen.root
+    if root.key.startswith(destination.key) or destination.key.startswith(root.key):
+        sources = {Place(root.store, entry.path).key for entry in chosen.entries}
+        for path in paths:
+            if Place(destination.store, path).key in sources:
+                raise Refused(f"{destination.store.url(path)} is the source. Choose another destination.")

@@ -1,24 +1,35 @@
 """Starting a copy."""
 
 import os
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from corpusdock.base.units import parse_size
 from corpusdock.jobs.handle import Job
-from corpusdock.jobs.journal import JobStatus, Settings
+from corpusdock.jobs.status import JobStatus, Settings
 from corpusdock.jobs.submit import submit
 from corpusdock.stores import locate
-from corpusdock.transfer.ends import listing
-from corpusdock.transfer.plan import CopyPlan, choose_files, plan_copy
-from corpusdock.transfer.work import destination_versions
+from corpusdock.transfer.choice import Choice, choose
+from corpusdock.transfer.plan import CopyPlan, plan_copy, targets, versions_at
+from corpusdock.transfer.work import BEGUN, VERSIONS
+
+
+def _patterns(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(sorted(given))
 
 
 def copy(
     source: str | os.PathLike[str],
     destination: str | os.PathLike[str],
     *,
+    config: str | None = None,
+    split: str | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    card: bool = False,
     overwrite: bool = False,
     public: bool = False,
     restart: bool = False,
@@ -29,21 +40,33 @@ def copy(
 ) -> Job:
     """Copy a file, or a folder's contents, into the folder `destination`. The same call again resumes the job.
 
+    `config`, `split` and the globs `include` and `exclude` choose among the files. With `card`, a Hub repo's README.md
+    is given the splits if the Hub would not find them.
+
     The job runs in a process of its own, unless `start` is false: then call `job.run()` or `job.resume()`.
     """
-    origin, target = locate(source, src_connection), locate(destination, dest_connection)
     settings = Settings(limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate))
+    origin, target = locate(source, src_connection, must_exist=True), locate(destination, dest_connection)
+    choice = Choice(config or origin.config, split or origin.split, _patterns(include), _patterns(exclude))
+    chosen = cache(lambda: choose(origin, choice))
 
     def plan() -> tuple[CopyPlan, int]:
-        made = plan_copy(origin, target, overwrite=overwrite, public=public)
-        return made, sum(item.entry.size_bytes for item in made.items if not item.identical)
+        made = plan_copy(origin, choice, chosen(), target, overwrite=overwrite, public=public, card=card)
+        return made, sum(entry.size_bytes for entry in made.entries)
 
     def still_done(saved: bytes, marks: dict[str, dict[str, Any]]) -> bool:
-        earlier = msgspec.json.decode(saved, type=CopyPlan)
-        unchanged = choose_files(origin, listing(origin))[0] == [item.entry for item in earlier.items]
-        return unchanged and destination_versions(earlier) == marks[""]["versions"]
+        if chosen().entries != msgspec.json.decode(saved, type=CopyPlan).entries:
+            return False
+        return bool(versions_at(target, targets(chosen().root, chosen().entries, target)) == marks[""][VERSIONS])
 
-    draft = JobStatus(
-        kind="copy", source=origin.url, destination=target.url, destination_key=target.key, settings=settings
+    return submit(
+        JobStatus(
+            kind="copy", source=origin.url, destination=target.url, destination_key=target.key, settings=settings
+        ),
+        [origin.key, target.key, choice, overwrite, card],
+        plan,
+        still_done=still_done,
+        untouched=lambda marks: BEGUN not in marks.get("", {}),
+        restart=restart,
+        start=start,
     )
-    return submit(draft, [origin.key, target.key, overwrite], plan, still_done=still_done, restart=restart, start=start)

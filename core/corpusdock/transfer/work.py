@@ -1,35 +1,34 @@
-"""Carrying out a copy: one task a file."""
+"""Carrying out a copy: compare what is already there, hash where the store needs it first, then send and commit."""
 
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from corpusdock.base.units import format_size, plural
+from corpusdock.base.errors import Cancelled, CorpusdockError, Damaged, DiskFull
+from corpusdock.base.threads import ordered_map
+from corpusdock.base.units import MIB, format_size, plural
 from corpusdock.jobs.run import RECEIPT, Run
-from corpusdock.jobs.tasks import Task, TaskContext, Threads
-from corpusdock.stores import Entry, File, StoreSpec, connect
-from corpusdock.stores.uploads import Sending, Sent
+from corpusdock.jobs.tasks import Task, TaskContext, patiently, plain
+from corpusdock.stores import Entry, File, Place, connect
+from corpusdock.stores.checksums import checksum_of
+from corpusdock.stores.flow import MOST_REQUESTS
+from corpusdock.stores.local_upload import nearest_existing
+from corpusdock.stores.uploads import Sending, Sent, Vanished
+from corpusdock.transfer.choice import choose
 from corpusdock.transfer.commits import Commits
 from corpusdock.transfer.ends import added_since
-from corpusdock.transfer.plan import CopyPlan, choose_files
+from corpusdock.transfer.plan import CopyPlan, present, targets, versions_at
 
-_FILES_AT_ONCE = 32
+BEGUN = "begun"
+"""The mark that comes before the first write."""
+VERSIONS = "versions"
+_READERS = 8
+_BULK_BYTES = 100_000_000
+_SMALL_BYTES = 4 * MIB
 _NAMES_IN_A_NOTE = 5
-
-
-class SendFile(Struct, frozen=True):
-    source: StoreSpec
-    entry: Entry
-    destination: StoreSpec
-    path: str
-    replace: bool
-
-
-def send_file(payload: Any, context: TaskContext) -> Sent:
-    order = msgspec.convert(payload, SendFile)
-    sending = Sending(order.replace, saved=context.saved, save=context.save, progress=context.progress)
-    return connect(order.destination).uploader().send(File(connect(order.source), order.entry), order.path, sending)
 
 
 def some_of(names: list[str]) -> str:
@@ -37,65 +36,221 @@ def some_of(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
 
 
+class _Steps:
+    """An executor for a copy, whose tasks share the runner's connections and so its batches and limits."""
+
+    def __init__(self, slots: int, step: Callable[[Any, TaskContext], Any]) -> None:
+        self.slots = slots
+        self._step = step
+
+    def run(self, task: Task, context: TaskContext) -> Any:
+        return plain(patiently(lambda: self._step(task.payload, context), context))
+
+    def close(self) -> None:
+        """A thread stops by itself, when its context is cancelled."""
+
+
 class CopyWork:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.plan = msgspec.json.decode(run.plan, type=CopyPlan)
-        self.uploader = self.plan.destination.place().store.uploader()
+        self.plan = plan = msgspec.json.decode(run.plan, type=CopyPlan)
+        self.root = Place(connect(plan.pinned), plan.root)
+        self.destination = plan.destination.place()
+        self.uploader = self.destination.store.uploader()
+        self.wanted = targets(self.root, plan.entries, self.destination)
+        self.slots = run.settings.workers or (
+            MOST_REQUESTS if self.root.store.remote or self.destination.store.remote else _READERS
+        )
+        self._in_bulk = sum(e.size_bytes for e in plan.entries if e.size_bytes <= _SMALL_BYTES) > _BULK_BYTES
+        self._different: set[str] = set()
+
+    def _key(self, entry: Entry) -> str:
+        return f"send/{self.root.relative(entry)}"
+
+    def _receipt(self, entry: Entry) -> Sent | None:
+        saved = self.run.marks.get(self._key(entry), {}).get(RECEIPT)
+        return msgspec.convert(saved, Sent) if saved else None
+
+    def _may_replace(self, path: str) -> bool:
+        return self.plan.overwrite or path in self.plan.replaceable
 
     def carry_out(self) -> list[str]:
         run, plan = self.run, self.plan
-        source = plan.source.place()
-        added: list[Entry] = []
-        if run.resumed:
-            added, _ = choose_files(source, added_since(plan.source, (item.entry for item in plan.items)))
-            self.uploader.check(plan.destination.path, public=plan.public)
-        else:
-            run.put("begun", True)
+        if not (notes := run.get("notes")):
+            added = self._added() if run.resumed else []
+            if run.resumed or self.uploader.needs_commit:
+                self.uploader.check(plan.destination.path, public=plan.public)
+            try:
+                notes = self._copy()
+            except Vanished as error:
+                run.log(str(error))
+                notes = self._copy()
+            if added:
+                notes.append(f"Added since the job began, and not copied: {some_of(added)}.")
+            run.put("notes", notes)
+        if plan.destination.spec.scheme == "hf":
+            from corpusdock.transfer.hub_card import card_notes
+
+            notes = [*notes, *card_notes(plan)]
+        run.put(VERSIONS, versions_at(plan.destination.place(), self.wanted))
+        return list(notes)
+
+    def _added(self) -> list[str]:
+        """Raise if an input has changed, and return the names of files that a new plan would add."""
+        others = {entry.path for entry in added_since(self.plan.source, self.plan.entries)}
+        now = choose(self.plan.source.place(), self.plan.choice).entries if others else []
+        return [self.root.relative(entry) for entry in now if entry.path in others]
+
+    def _copy(self) -> list[str]:
+        run, plan = self.run, self.plan
+        there = present(plan.destination.place(), self.wanted)
+        uncommitted = []
+        for path, entry in self.wanted.items():
+            if not (sent := self._receipt(entry)):
+                continue
+            if self.uploader.needs_commit:
+                uncommitted += [sent] if path not in there or there[path].checksum != sent.checksum else []
+            elif path not in there or there[path].size_bytes != sent.size_bytes:
+                run.forget(self._key(entry))
+        identical = self._compare(there)
+        del there
+        kept = sorted(self._different.intersection(plan.yielding))
+        if not run.get(BEGUN):
+            for path in sorted(self._different.difference(kept)):
+                if not self._may_replace(path):
+                    raise self.uploader.in_the_way(path)
+            run.put(BEGUN, True)
             for name in plan.left_out:
                 run.log(f"Left out {name}")
+        skipped = {self.wanted[path].path for path in (*identical, *kept)}
+        entries = [entry for entry in plan.entries if entry.path not in skipped]
         self.uploader.create(public=plan.public)
+        self._hash(entries)
+        try:
+            self._send_all(entries, uncommitted)
+        except Vanished as error:
+            for path in error.paths:
+                run.forget(self._key(self.wanted[path]))
+            raise
+        return self._notes(entries, len(identical), kept)
+
+    def _compare(self, there: dict[str, Entry]) -> list[str]:
+        """Return the paths that already hold the right bytes, and note those that hold others."""
+        paths = [path for path, entry in self.wanted.items() if path in there and not self._receipt(entry)]
+        self._different = set()
+        if not paths:
+            return []
+        self.run.phase("Comparing")
+
+        def same(path: str, context: TaskContext) -> bool:
+            entry, existing = self.wanted[path], there[path]
+            # Reading ahead takes memory, so only small files are read many at a time.
+            with self.uploader.flow.in_flight(min(entry.size_bytes, 10 * MIB)):
+                found = File(self.root.store, entry)
+                return existing.kind == "file" and self.uploader.holds(existing, found, context.progress)
+
+        tasks = [Task(f"compare/{there[path].version}/{path}", "", path, there[path].size_bytes) for path in paths]
+        results = self.run.execute(tasks, _Steps(self.slots, same), per_file=True)
+        self._different = {path for path, result in zip(paths, results, strict=True) if not result}
+        identical = [path for path in paths if path not in self._different]
+        self._abandon(identical)
+        return identical
+
+    def _hash(self, entries: list[Entry]) -> None:
+        algorithm = self.uploader.checksum_needed_first()
+        large = [e for e in entries if algorithm and e.size_bytes > _SMALL_BYTES and not self._receipt(e)]
+        if not algorithm or not large:
+            return
+        self.run.phase("Hashing")
+
+        def hash_file(entry: Entry, context: TaskContext) -> str | None:
+            try:
+                return checksum_of(File(self.root.store, entry), algorithm, context.progress)
+            except Cancelled:
+                raise
+            except CorpusdockError:
+                return None  # Sending it fails in the same way, without holding up the others.
+
+        tasks = [Task(f"hash/{entry.path}", "", entry, entry.size_bytes) for entry in large]
+        self.run.execute(tasks, _Steps(_READERS, hash_file), per_file=True)
+
+    def _send_all(self, entries: list[Entry], uncommitted: list[Sent]) -> None:
+        run, commits = self.run, Commits(self.uploader, "Upload files with Corpusdock")
         run.phase("Copying")
-        tasks = [
-            Task(
-                item.path,
-                f"{__name__}:send_file",
-                SendFile(plan.pinned, item.entry, plan.destination.spec, item.path, plan.overwrite),
-                item.entry.size_bytes,
+        for sent in uncommitted:
+            commits.add(sent)
+        tasks = [Task(self._key(entry), "", entry, entry.size_bytes) for entry in entries]
+        try:
+            run.execute(
+                tasks,
+                _Steps(self.slots, self._send),
+                per_file=True,
+                done=lambda task, receipt: commits.add(msgspec.convert(receipt, Sent)),
             )
-            for item in plan.items
-            if not item.identical
-        ]
-        commits = Commits(self.uploader, "Upload files with Corpusdock")
-        for task in tasks:
-            if receipt := run.marks.get(task.key, {}).get(RECEIPT):
-                commits.add(msgspec.convert(receipt, Sent))
-        run.execute(
-            tasks,
-            Threads(run.settings.workers or _FILES_AT_ONCE),
-            keep_going=True,
-            done=lambda task, receipt: commits.add(msgspec.convert(receipt, Sent)),
-        )
+        except (Cancelled, Vanished):
+            raise
+        except CorpusdockError:
+            with suppress(CorpusdockError):
+                commits.flush()
+            raise
         run.phase("Finishing")
         commits.flush()
-        run.put("versions", destination_versions(plan))
 
-        notes = [f"Copied {plural(len(tasks), 'file')}, {format_size(sum(task.size_bytes for task in tasks))}."]
-        if identical := len(plan.items) - len(tasks):
+    def _send(self, entry: Entry, context: TaskContext) -> Sent:
+        path = self.destination.child(self.root.relative(entry))
+        if path in self._different and not self._may_replace(path):
+            raise self.uploader.in_the_way(path)
+        source = File(self.root.store, entry)
+        if checksum := self.run.marks.get(f"hash/{entry.path}", {}).get(RECEIPT):
+            source = source.with_checksum(checksum)
+        sending = Sending(
+            self._may_replace(path),
+            saved=context.saved,
+            save=context.save,
+            progress=context.progress,
+            in_bulk=self._in_bulk,
+        )
+        try:
+            try:
+                return self.uploader.send(source, path, sending)
+            except Damaged as error:
+                context.log(f"Trying once more: {error}")
+                return self.uploader.send(source, path, sending)
+        except DiskFull as error:
+            raise (error if self.destination.store.remote else self._shortage(error)) from None
+
+    def _shortage(self, error: DiskFull) -> DiskFull:
+        folder = nearest_existing(self.destination.path)
+        progress = self.run.progress()
+        needed = progress["total_bytes"] - progress["done_bytes"] - shutil.disk_usage(folder).free
+        # A quota, or another disk, may be the one that is full.
+        return (
+            DiskFull(f"The disk that holds {folder} is full. Free {format_size(needed)} there.")
+            if needed > 0
+            else error
+        )
+
+    def _notes(self, entries: list[Entry], identical: int, kept: list[str]) -> list[str]:
+        notes = [f"Copied {plural(len(entries), 'file')}, {format_size(sum(entry.size_bytes for entry in entries))}."]
+        if unchecked := sum(1 for entry in entries if (sent := self._receipt(entry)) and not sent.checksum):
+            notes.append(f"The store has no checksum for {plural(unchecked, 'file')}: size and version were checked.")
+        if identical:
             notes.append(f"Skipped {plural(identical, 'file')} already there and identical.")
-        if plan.left_out:
-            notes.append(f"Left out as hidden, or linked from outside the source: {some_of(plan.left_out)}.")
-        if added:
-            notes.append(f"Added since the job began, and not copied: {some_of([source.relative(e) for e in added])}.")
+        if kept:
+            notes.append(f"Kept the repo's own {some_of(kept)}; --overwrite replaces it.")
+        if self.plan.left_out:
+            notes.append(f"Left out as hidden, or linked from outside the source: {some_of(self.plan.left_out)}.")
         return notes
 
+    def _abandon(self, paths: list[str]) -> None:
+        def abandon(path: str) -> None:
+            self.uploader.abandon(path, self.run.marks.get(self._key(self.wanted[path]), {}))
+
+        # Only a local file can have been begun without a mark.
+        remote = self.destination.store.remote
+        begun = [path for path in paths if self._key(self.wanted[path]) in self.run.marks] if remote else paths
+        list(ordered_map(abandon, begun, threads=16) if remote else map(abandon, begun))
+
     def clean_up(self) -> None:
-        for item in self.plan.items:
-            saved = self.run.marks.get(item.path, {})
-            if RECEIPT not in saved:
-                self.uploader.abandon(item.path, saved)
-
-
-def destination_versions(plan: CopyPlan) -> list[str | None]:
-    there = {entry.path: entry.version for entry in plan.destination.place().contents().values()}
-    return [there.get(item.path) for item in plan.items]
+        if self.run.get(BEGUN):
+            self._abandon([path for path, entry in self.wanted.items() if not self._receipt(entry)])

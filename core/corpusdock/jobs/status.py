@@ -1,0 +1,55 @@
+"""What the journal records about a job. A field added here needs a default, so that older records still load."""
+
+from msgspec import Struct
+
+ACTIVE = ("queued", "running", "waiting")
+ENDED = ("done", "cancelled")
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """How a job runs. None of it affects the output, so it may differ on a resume."""
+
+    workers: int | None = None
+    limit_bytes_per_s: int | None = None
+    scratch: str | None = None
+    scratch_limit_bytes: int | None = None
+    cluster: str | None = None
+
+
+class JobStatus(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    kind: str
+    source: str
+    destination: str
+    destination_key: str
+    settings: Settings = Settings()
+    state: str = "queued"
+    """queued, running, waiting, paused, interrupted, failed, cancelled or done."""
+    phase: str = ""
+    reason: str | None = None
+    """Why it is queued or waiting."""
+    lacks_credentials: bool = False
+    """Whether that is what it is waiting for."""
+    done_bytes: int = 0
+    total_bytes: int = 0
+    done_files: int = 0
+    total_files: int = 0
+    """Zero for a job that does not work file by file."""
+    bytes_per_s: float = 0
+    retries: int = 0
+    error: str | None = None
+    error_kind: str | None = None
+    notes: list[str] = []
+    """What the user should know about the result, a sentence each."""
+    created_at: float = 0
+    queued_at: float = 0
+    updated_at: float = 0
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def seconds_left(self) -> float | None:
+        moving = self.state == "running" and self.bytes_per_s > 0
+        return max(self.total_bytes - self.done_bytes, 0) / self.bytes_per_s if moving else None

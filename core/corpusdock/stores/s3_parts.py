@@ -1,0 +1,86 @@
+"""One request's worth of an S3 upload: its bytes, their checksum, and what the server said of them."""
+
+import base64
+import hashlib
+import io
+import tempfile
+from collections.abc import Iterable
+from typing import IO, Any
+
+from isal import isal_zlib
+
+from corpusdock.base import home
+from corpusdock.base.control import current
+from corpusdock.base.errors import os_errors
+from corpusdock.base.units import KIB, MIB
+from corpusdock.stores.checksums import Progress
+from corpusdock.stores.retry import WrongAnswer
+
+MOST_PARTS = 10_000
+# S3's own minimum. A cut connection loses a part, so smaller is better.
+SMALLEST_PART_BYTES = 5 * MIB
+_LARGEST_IN_MEMORY_BYTES = 32 * MIB
+
+
+def part_size(size_bytes: int) -> int:
+    return max(SMALLEST_PART_BYTES, -(-size_bytes // (MOST_PARTS * MIB)) * MIB)
+
+
+def encoded(crc: int) -> str:
+    return base64.b64encode(crc.to_bytes(4)).decode()
+
+
+def etag_is_md5(answer: Any) -> bool:
+    return answer.get("ServerSideEncryption") in (None, "AES256") and "SSECustomerAlgorithm" not in answer
+
+
+class Body(io.RawIOBase):
+    """Paces and counts its bytes as the connection takes them. The parts of a vast file wait in scratch space."""
+
+    def __init__(self, pieces: Iterable[bytes], size_bytes: int, progress: Progress) -> None:
+        self._progress = progress
+        self._control = current()
+        self._file: IO[bytes] = io.BytesIO()
+        self.crc = 0
+        with os_errors("the scratch folder"):
+            if size_bytes > _LARGEST_IN_MEMORY_BYTES:
+                self._file = tempfile.TemporaryFile(dir=home.scratch_dir())  # noqa: SIM115
+            for data in pieces:
+                self.crc = isal_zlib.crc32(data, self.crc)
+                self._file.write(data)
+
+    def read(self, size: int = -1, /) -> bytes:
+        data = self._file.read(min(size, 32 * KIB) if self._control.limit else size)
+        if self._control.limit:
+            self._control.pace(len(data))
+        self._control.check()
+        self._progress(self._file.tell())
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+
+    def md5(self) -> bytes:
+        self._file.seek(0)
+        return hashlib.file_digest(self._file, lambda: hashlib.md5(usedforsecurity=False)).digest()  # type: ignore[arg-type]
+
+    def arguments(self, *, crc: bool) -> dict[str, Any]:
+        """Return the body and its checksum, for one attempt."""
+        named = {"ChecksumCRC32": encoded(self.crc)} if crc else {"ContentMD5": base64.b64encode(self.md5()).decode()}
+        self.seek(0)
+        return {"Body": self, **named}
+
+    def confirmed(self, answer: Any, url: str) -> str | None:
+        """Return the checksum that the server's answer vouches for, if any."""
+        if "ChecksumCRC32" in answer:
+            if answer["ChecksumCRC32"] != encoded(self.crc):
+                raise WrongAnswer(f"S3 stored {url} with the wrong checksum.")
+            return f"crc32:{self.crc:08x}"
+        md5 = self.md5().hex()
+        return f"md5:{md5}" if answer.get("ETag", "").strip('"') == md5 else None

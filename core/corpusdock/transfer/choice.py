@@ -1,0 +1,106 @@
+"""Which of a source's files a copy takes."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from corpusdock.base.errors import Incomplete, NotFound, Unsupported
+from corpusdock.corpus.globs import Glob, expand_braces
+from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, STAGING
+from corpusdock.corpus.matching import matched_files, root_of
+from corpusdock.stores import Entry, Place
+
+_SENT_THOUGH_HIDDEN = (".gitattributes", MANIFEST)
+_BESIDE_SHARDS = ("index.json", "state.json", "dataset_info.json")
+_ABOVE_MEDIA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+class Choice(Struct, frozen=True, omit_defaults=True):
+    config: str | None = None
+    split: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+class Chosen(Struct, frozen=True):
+    root: Place
+    """Names are relative to this."""
+    entries: list[Entry]
+    left_out: list[str]
+    """The names of files that are hidden, or lead out of the source."""
+    configs: dict[str, dict[str, list[str]]]
+    """The names in each split, where a config or split was asked for."""
+
+
+def _is_left_out(root: Place, entry: Entry) -> bool:
+    *folders, name = root.relative(entry).split("/")
+    if entry.path == root.path:
+        return False
+    # A name with ".." in it is not hidden but unusable, and its failure is reported.
+    hidden = [part for part in folders if part.startswith(".") and part not in (".", "..")]
+    if hidden or (name.startswith(".") and name not in _SENT_THOUGH_HIDDEN):
+        return True
+    if entry.link is None:
+        return False
+    real, target = Path(os.path.realpath(root.path)), Path(entry.link)
+    # The Hub's cache keeps each file of snapshots/REVISION as a link into the blobs folder beside snapshots.
+    blobs = [folder.parent / "blobs" for folder in real.parents if folder.name == "snapshots"]
+    if target.is_relative_to(real):
+        return any(part.startswith(".") for part in target.relative_to(real).parts)
+    return not any(target.is_relative_to(folder) for folder in blobs)
+
+
+def _globs(patterns: tuple[str, ...]) -> list[Glob]:
+    """A pattern with no slash matches at any depth, and one that matches a folder takes all that is in it."""
+    members = [member for pattern in patterns for member in expand_braces(pattern)]
+    anchored = [member if "/" in member.rstrip("/") else f"**/{member}" for member in members]
+    return [Glob(pattern) for member in anchored for pattern in (member, f"{member}/**")]
+
+
+def _splits(source: Place, root: Place, choice: Choice) -> dict[str, dict[str, list[str]]]:
+    from corpusdock.corpus.corpus import Corpus
+    from corpusdock.corpus.layout import discover
+
+    corpus = Corpus(source, discover(source), choice.config, choice.split)
+    if corpus.place.key != source.key:
+        raise Unsupported(f"The splits of {source.url} come from a script. Copy {corpus.url} instead.")
+    return {corpus.config: {name: [root.relative(f.entry) for f in files] for name, files in corpus.files().items()}}
+
+
+def _with_companions(splits: Mapping[str, list[str]]) -> set[str]:
+    """The card and the manifest are no companions: they would list splits that the copy lacks."""
+    names = {name for found in splits.values() for name in found}
+    for folder in {name[: name.rfind("/") + 1] for name in names}:
+        names.update(folder + name for name in _BESIDE_SHARDS)
+        above = ["", *(folder[: at + 1] for at, character in enumerate(folder) if character == "/")]
+        names.update(prefix + name for prefix in above for name in _ABOVE_MEDIA)
+    return names
+
+
+def choose(source: Place, choice: Choice) -> Chosen:
+    root, listed = root_of(source), matched_files(source)
+    names = [root.relative(entry) for entry in listed]
+    if INCOMPLETE in names or (MANIFEST not in names and any(name.startswith(STAGING) for name in names)):
+        raise Incomplete(f"{source.url} is incomplete: the job that writes it has not finished. Resume that job.")
+    configs = _splits(source, root, choice) if choice.config or choice.split else {}
+    wanted = _with_companions(*configs.values()) if configs else None
+    include, exclude = _globs(choice.include), _globs(choice.exclude)
+    entries: list[Entry] = []
+    left_out: list[str] = []
+    for name, entry in zip(names, listed, strict=True):
+        if (wanted is not None and name not in wanted) or any(glob.matches(name) for glob in exclude):
+            continue
+        if include and not any(glob.matches(name) for glob in include):
+            continue
+        if _is_left_out(root, entry):
+            left_out.append(name.encode(errors="replace").decode())
+        elif not entry.path.isascii() and entry.path.encode(errors="replace").decode() != entry.path:
+            raise Unsupported(f"The name {entry.path!a} is not valid UTF-8. Rename the file, or use --exclude.")
+        else:
+            entries.append(entry)
+    if not entries:
+        why = ", only hidden ones" if left_out else " that match" if listed else ""
+        raise NotFound(f"{source.url} holds no files to copy{why}.")
+    return Chosen(root, entries, left_out, configs)

@@ -1,0 +1,150 @@
+"""The card that makes the Hub find the splits of what was uploaded."""
+
+import glob
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from corpusdock.base import home
+from corpusdock.base.errors import Cancelled, CorpusdockError, NotFound, UsageError, os_errors
+from corpusdock.corpus.assignment import Layout
+from corpusdock.corpus.card import CARD, CARD_OVERRIDES, join_card, read_card
+from corpusdock.corpus.card_configs import DEFAULT_CONFIG
+from corpusdock.corpus.globs import Glob
+from corpusdock.corpus.layout import discover
+from corpusdock.formats.registry import format_of
+from corpusdock.stores import File, Place, connect, locate
+from corpusdock.stores.base import join
+from corpusdock.stores.uploads import Sending
+from corpusdock.transfer.plan import CopyPlan
+
+Splits = dict[str, list[str]]
+"""The paths in each split."""
+
+_NOT_FOR_THE_HUB = ("mds", "tokens")
+
+
+def _paths(layout: Layout) -> dict[str, Splits]:
+    configs = {}
+    for config in layout.configs:
+        with suppress(NotFound):
+            configs[config] = {name: [f.entry.path for f in files] for name, files in layout.splits(config).items()}
+    return configs
+
+
+def _as_uploaded(place: Place) -> dict[str, Splits]:
+    """Return the splits that a folder has by itself. A file that no name rule covers is in a split of its own name."""
+    layout = discover(place).layout(whole=True)
+    configs = _paths(layout)
+    if configs and not layout.declares_splits(DEFAULT_CONFIG) and not layout.card_configs:
+        splits = configs[layout.configs[0]]
+        formats = {format_of(path) for paths in splits.values() for path in paths}
+        for name in layout.unassigned:
+            stem = re.split(r"[/.]", name.removeprefix("data/"))[0]
+            split = re.sub(r"\W+", "_", re.sub(r"[-_]\d+(-of-\d+)?$", "", stem))
+            if format_of(name) in formats and split:
+                splits.setdefault(split, []).append(layout.entries[name].path)
+    return configs
+
+
+def _patterns(paths: list[str], everything: list[str]) -> str | list[str]:
+    """Return one glob if it picks exactly these files, or else each of them."""
+    prefix, suffix = os.path.commonprefix(paths).rstrip("0123456789"), Path(paths[0]).suffix
+    folder = prefix[: prefix.rfind("/") + 1]
+    for pattern in (f"{glob.escape(prefix)}*{suffix}", f"{glob.escape(folder)}**/*{suffix}") * (len(paths) > 1):
+        if sorted(filter(Glob(pattern).matches, everything)) == sorted(paths):
+            return pattern
+    return [glob.escape(path) for path in paths]
+
+
+def _card(place: Place, wanted: dict[str, Splits] | None) -> str | None:
+    if place.store.spec.scheme != "hf":
+        raise UsageError(f"{place.url} is not in a Hub repo, so it needs no card.")
+    repo = Place(place.store, "")
+    entries = repo.contents()
+    files = (File(repo.store, entries[name]) if name in entries else None for name in (CARD, CARD_OVERRIDES))
+    card = read_card(*files)
+    # The Hub knows nothing of our manifest.
+    found = _paths(Layout(repo, entries, card=card))
+    known = [{name: set(paths) for name, paths in splits.items()} for splits in found.values()]
+    missing = {
+        config: splits
+        for config, splits in (wanted or _as_uploaded(place)).items()
+        if not any(all(seen.get(name) == set(paths) for name, paths in splits.items()) for seen in known)
+        and not any(format_of(paths[0]) in _NOT_FOR_THE_HUB for paths in splits.values() if paths)
+    }
+    if not missing:
+        return None
+    listed = card.metadata.get("configs")
+    configs: dict[str, Any] = {str(c["config_name"]): c for c in listed or [] if isinstance(c, dict)}
+    ours = {path for splits in missing.values() for paths in splits.values() for path in paths}
+    if not configs:
+        # What the Hub already shows must not drop out of sight.
+        rest = {
+            name: [path for path in paths if path not in ours] for name, paths in found.get(DEFAULT_CONFIG, {}).items()
+        }
+        configs = {DEFAULT_CONFIG: _config(DEFAULT_CONFIG, rest, list(entries))} if any(rest.values()) else {}
+    for config, splits in missing.items():
+        name = config
+        if name in configs and place.path:
+            name = re.sub(r"[^\w.-]+", "_", place.path if config == DEFAULT_CONFIG else f"{place.path}_{config}")
+        earlier, made = configs.get(name, {}), _config(name, splits, list(entries))
+        if isinstance(earlier.get("data_files"), list) and not earlier.get("data_dir"):
+            others = [item for item in earlier["data_files"] if isinstance(item, dict) and item["split"] not in splits]
+            made["data_files"] = others + made["data_files"]
+        configs[name] = {key: value for key, value in earlier.items() if key != "data_dir"} | made
+    return join_card({**card.metadata, "configs": list(configs.values())}, card.text or "")
+
+
+def _config(name: str, splits: Splits, everything: list[str]) -> dict[str, Any]:
+    files = [{"split": split, "path": _patterns(paths, everything)} for split, paths in splits.items() if paths]
+    return {"config_name": name, "data_files": files}
+
+
+def _write(place: Place, text: str) -> None:
+    uploader = place.store.uploader()
+    with os_errors("the scratch folder"), tempfile.TemporaryDirectory(dir=home.scratch_dir()) as folder:
+        Path(folder, CARD).write_bytes(text.encode(errors="surrogateescape"))
+        sent = uploader.send(locate(folder).file(CARD), CARD, Sending(replace=True))
+        uploader.commit("Name the splits in the card", add=[sent])
+
+
+def suggest_card(url: str, *, connection: str | None = None) -> str | None:
+    """Return the README.md that would make the Hub find the splits at `url`, or None if it already does.
+
+    It keeps the text and the other metadata of the repo's README.md.
+    """
+    return _card(locate(url, connection, must_exist=True), None)
+
+
+def write_card(url: str, *, public: bool = False, connection: str | None = None) -> str | None:
+    """Commit what `suggest_card` returns, if anything, and return it."""
+    place = locate(url, connection, must_exist=True)
+    if text := _card(place, None):
+        place.store.uploader().check("", public=public)
+        _write(place, text)
+    return text
+
+
+def card_notes(plan: CopyPlan) -> list[str]:
+    """After a copy, write the card if that was asked for, or else offer it."""
+    place, root = plan.destination.place(), Place(connect(plan.pinned), plan.root)
+    copied = {root.relative(entry) for entry in plan.entries}
+    wanted = {
+        config: {split: [join(place.path, n) for n in names if n in copied] for split, names in splits.items()}
+        for config, splits in plan.configs.items()
+    }
+    try:
+        text = _card(place, wanted)
+    except Cancelled:
+        raise
+    except CorpusdockError as error:
+        return [f"No card was written. {error}"] if plan.card else []
+    if text and plan.card:
+        _write(place, text)
+        return [f"Named the splits in the repo's {CARD}."]
+    how = "Copy again with --card" if wanted else f"Run `corpusdock card {place.url} --write`"
+    return [f"The Hub will not find these splits by itself. {how} to name them in the card."] if text else []

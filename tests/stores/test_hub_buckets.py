@@ -4,6 +4,7 @@ import pytest
 from huggingface_hub import HfApi
 
 import corpusdock as cd
+from corpusdock.stores.uploads import Sending
 from tests.stores.bucket_site import BucketSite
 
 ROWS = b'{"a":1}\n{"a":2}\n'
@@ -51,3 +52,13 @@ def test_a_file_replaced_between_ranges_is_never_mixed(hub_server):
     hub_server.signature = "expired"
     with pytest.raises(cd.Changed):
         file.read(4)
+
+
+def test_a_file_that_appears_during_an_upload_is_kept(hub_server, local):
+    site, source = BucketSite(hub_server), cd.locate(local.put({"a": b"ours", "b": b"ours too"}))
+    uploader = cd.locate(site.put({"other": b"x"})).store.uploader()
+    sent = [uploader.send(source.file(name), name, Sending()) for name in "ab"]
+    site.put({"a": b"theirs"})
+    with pytest.raises(cd.Refused, match="--overwrite"):
+        uploader.commit("Add", add=sent)
+    assert site.files() == {"other": b"x", "a": b"theirs", "b": b"ours too"}

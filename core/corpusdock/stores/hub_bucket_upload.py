@@ -7,12 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from corpusdock.base.errors import CorpusdockError, Damaged, MissingCredentials, NotFound, Refused, Unsupported
+from corpusdock.base.errors import CorpusdockError, Damaged, NotFound, Refused, Unsupported
 from corpusdock.stores import hub_blobs
 from corpusdock.stores.files import File
 from corpusdock.stores.hub import PATHS_PER_REQUEST
 from corpusdock.stores.hub_bucket import BucketStore
-from corpusdock.stores.hub_client import LOG_IN
 from corpusdock.stores.uploads import Sending, Sent, Uploader
 
 
@@ -23,7 +22,7 @@ class BucketUploader(Uploader):
     def check(self, folder: str, *, public: bool) -> None:
         store = self.store
         if not store.client.authorization():
-            raise MissingCredentials(f"Writing to {store.url(folder)} needs a Hub token. {LOG_IN}")
+            raise store.client.no_token(f"Writing to {store.url(folder)}")
         if not hub_blobs.xet_available():
             raise Unsupported(f"{store.url('')} takes files over Xet alone. Unset HF_HUB_DISABLE_XET.")
         try:
@@ -43,14 +42,11 @@ class BucketUploader(Uploader):
 
     def send(self, source: File, path: str, sending: Sending) -> Sent:
         checksum = hub_blobs.send_over_xet(self.store, source, path, sending, by_xet_hash=True)
-        # A bucket has no history to recover a replaced file from, and no conditional write.
-        there = None if sending.replace else self.store.look_up([path]).get(path)
-        if there and there.checksum != checksum:
-            raise self.in_the_way(path)
-        return Sent(path, source.size_bytes, checksum)
+        return Sent(path, source.size_bytes, checksum, only_if_absent=not sending.replace)
 
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:
         """The Hub discards content that no file names."""
+        hub_blobs.drop_notes(saved)
 
     def commit(
         self,
@@ -60,6 +56,12 @@ class BucketUploader(Uploader):
         move: Sequence[tuple[Sent, str]] = (),
         delete: Sequence[str] = (),
     ) -> None:
+        # A bucket has no conditional write, and no history to recover a replaced file from.
+        taken = self.store.look_up([sent.path for sent in add if sent.only_if_absent])
+        for sent in add:
+            if sent.path in taken and taken[sent.path].checksum != sent.checksum:
+                self.commit(message, add=[other for other in add if other.path not in taken])
+                raise self.in_the_way(sent.path)
         added = [*add, *(replace(sent, path=path) for sent, path in move)]
         now_ms = time.time_ns() // 1_000_000
         self._apply(

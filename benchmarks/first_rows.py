@@ -1,6 +1,6 @@
 """How soon rows appear over a link of 30 ms a request and 50 MB/s, beside `datasets` streaming and Polars.
 
-    python -m benchmarks.first_rows [targets] [peers] [memory] [--store s3|hub]
+    python -m benchmarks.first_rows [first] [deep] [peers] [memory] [--store s3|hub]
 
 Each timing is taken in a process of its own that has already read another corpus, so imports are not counted.
 """
@@ -146,7 +146,7 @@ def _layouts():
     ]
 
 
-def targets(site, relay, folder):
+def targets(site, relay, folder, part):
     small = _rows("short", 1).slice(0, 200)
 
     def row(work, content, suffix, count, limit_s, *, start=0, encode=_parquet):
@@ -163,11 +163,13 @@ def targets(site, relay, folder):
         content = _parquet(group, row_group_size=len(group), compression="none", use_dictionary=False)
         yield from row(f"First rows, one {len(content) // 10**6} MB row group", content, "parquet", 1, [0.5])
         yield from row("First rows, 100,000 files", _parquet(small), "parquet", 100_000, [1])
-        content = _parquet(_rows("short", 5).slice(0, DEEP_FILE_ROWS), row_group_size=DEEP_FILE_ROWS)
+
+    def deep():
+        content = _parquet(_rows("short", 5).slice(0, DEEP_FILE_ROWS).select(["text"]), row_group_size=DEEP_FILE_ROWS)
         work = f"Row {DEEP_ROW:,}, {len(content) / 1e6:.1f} MB row groups"
         yield from row(work, content, "parquet", DEEP_FILES, [2, 0.3], start=DEEP_ROW)
 
-    print_table(["Work", "Seconds", "Target", "Ratio", "MB read", "Requests"], rows())
+    print_table(["Work", "Seconds", "Target", "Ratio", "MB read", "Requests"], {"first": rows, "deep": deep}[part]())
 
 
 def peers(site, relay, folder):
@@ -214,12 +216,17 @@ def main():
     if sys.argv[1:2] == ["--child"]:
         _child(*sys.argv[2:])
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["targets", "peers", "memory"])
+    parser.add_argument("parts", nargs="*", default=["first", "deep", "peers", "memory"])
     parser.add_argument("--store", choices=["s3", "hub"], default="s3")
     options = parser.parse_args()
     with workspace() as folder, remote(options.store, folder) as (site, relay):
         for part in options.parts:
-            memory(folder) if part == "memory" else {"targets": targets, "peers": peers}[part](site, relay, folder)
+            if part == "memory":
+                memory(folder)
+            elif part == "peers":
+                peers(site, relay, folder)
+            else:
+                targets(site, relay, folder, part)
             print()
 
 

@@ -4,6 +4,7 @@ import subprocess
 import threading
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import corpusdock as cd
@@ -216,3 +217,31 @@ def test_the_rows_command(local):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_rows_after_a_damaged_row_group_keep_their_numbers(local):
+    content = bytearray(parquet(0, 70, 10))
+    start = pq.read_metadata(pa.BufferReader(content)).row_group(1).column(0).data_page_offset
+    content[start : start + 20] = b"\xff" * 20
+    corpus = cd.open(local.put({"a.parquet": bytes(content)}))
+    page = corpus.page(5, 10)
+    assert (ids(page), len(page.damage)) == ([5, 6, 7, 8, 9, 20, 21, 22, 23, 24], 1)
+    assert (page.next.row, ids(corpus.page(page.next, 1)), ids(corpus.page(30, 1))) == (25, [25], [30])
+    assert ids(cd.open(corpus.url).rows(30, 1)) == [30]
+
+
+def test_footers_and_images_are_fetched_side_by_side(local):
+    class Crowded(LocalStore):
+        """Answers only once eight requests are waiting together."""
+
+        remote = True
+        together = threading.Barrier(8, timeout=30)
+
+        def stream(self, entry, start, stop):
+            self.together.wait()
+            return super().stream(entry, start, stop)
+
+    url = local.put({name: parquet() for n in range(8) for name in (f"i/{n}.png", f"p/{n}.parquet")})
+    images, tables = (Place(Crowded(cd.locate(url).store.spec), f"{url}/{name}") for name in "ip")
+    assert Corpus(images, discover(images)).rows(0, 8).num_rows == 8
+    assert Corpus(tables, discover(tables)).index() == 8

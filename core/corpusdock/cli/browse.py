@@ -135,7 +135,7 @@ def index(
 ) -> None:
     """Count every row, so that totals are exact and any row can be reached at once. It resumes if stopped."""
     corpus = cd.open(url, config=config, split=split, connection=connection)
-    totals = {}
+    totals, damaged = {}, False
     for name in corpus.files():
         part = corpus.select(split=name)
         with _bar(f"Counting {name}") as progress:
@@ -145,10 +145,13 @@ def index(
                 part.scan_schema(progress)
         for damage in part.page(totals[name], 0).damage_before:
             warn(f"{damage} The count leaves out what cannot be read there.")
+            damaged = True
     if json:
         say_json({"rows": totals})
     else:
         say_table([("Split", "Rows"), *((name, f"{total:,}") for name, total in totals.items())], right=(1,))
+    if damaged:
+        raise Exit(1)
 
 
 @contextmanager

@@ -3,12 +3,12 @@
 import base64
 from collections import Counter
 from collections.abc import Container, Mapping
-from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Incomplete, NotFound, Unsupported
 from corpusdock.corpus import splits as rules
 from corpusdock.corpus.card import Card
@@ -86,6 +86,8 @@ class Layout:
 
     @cached_property
     def data_names(self) -> list[str]:
+        if self._chosen and len(self._names) == 1:
+            return [name for name in self._names if format_of(name)]
         return [name for name in self._names if is_data(name)]
 
     @cached_property
@@ -213,7 +215,10 @@ class Layout:
             if self.complete:
                 for pattern in sorted(named):
                     self._require(pattern, "its card")
-            found = [n for n in rules.by_globs(self._names, patterns) if format_of(n)]
+            # Until the listing ends, going on to a second pattern could leave a gap.
+            found = [
+                n for n in rules.by_globs(self._names, patterns if self.complete else patterns[:1]) if format_of(n)
+            ]
             found = [n for n in found if n in named or is_data(n.rpartition("/")[2])]
             splits[split] = self._as_files({split: self._without_sidecars(found, named)}, config.options).get(split, [])
             if self.complete and not splits[split]:

@@ -32,13 +32,13 @@ def expand_braces(text: str) -> list[str]:
     """Return each spelling of `text` once, in the order written."""
     if not _BRACES.search(text):
         return [text]
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
     # The library builds each range whole before it yields anything.
     if all(len(a + b) < 40 and abs(int(b) - int(a)) < MOST_BRACE_MEMBERS for a, b in _RANGE.findall(text)):
         try:
             members = list(islice(braceexpand(text, escape=False), MOST_BRACE_MEMBERS + 1))
-        except (UnbalancedBracesError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise UsageError(f"The braces in {text} do not pair up.") from error
         if len(members) <= MOST_BRACE_MEMBERS:
             return list(dict.fromkeys(members))

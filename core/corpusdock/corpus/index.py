@@ -9,11 +9,11 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
 from itertools import accumulate, islice, takewhile
 
 from msgspec import Struct
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import cores, ordered_map

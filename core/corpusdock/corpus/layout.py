@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain
 
 from corpusdock.base.errors import Denied, NotFound, Unsupported
 from corpusdock.base.threads import ordered_map, spawn
@@ -23,7 +23,6 @@ from corpusdock.stores.base import StoreSpec, join
 _INDEXES = ("index.json", "dataset_dict.json", "state.json")
 _MARKERS = (CARD, CARD_OVERRIDES, MANIFEST, INCOMPLETE, "_SUCCESS", *_INDEXES)
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-_MOST_PEEKS = 8
 
 
 class Survey:
@@ -44,7 +43,7 @@ class Survey:
         self._card = cache(read_card)
         self._manifest = cache(read_manifest)
         weakref.finalize(self, listing.close)
-        listing.wait(1 if chosen else FIRST_ENTRIES)
+        listing.wait(FIRST_ENTRIES)
         if not listing.complete and not chosen:
             with listing.held_back():
                 self._look_ahead()
@@ -106,12 +105,12 @@ class Survey:
         layout = self.layout()
         if not layout.complete and not ready(layout) and not self._chosen:
             listed = layout.card_configs.get(config or layout.configs[0])
-            globs = [Glob(pattern) for pattern in (listed.patterns or {}).get(split, [])] if listed else []
-            folders = [glob.folder for glob in globs] or [join(listed.folder if listed else "", split)]
-            fresh = list(islice(filter(None, dict.fromkeys(set(folders) - self._peeked)), _MOST_PEEKS))
-            self._peeked.update(fresh)
-            with self.listing.held_back():
-                self._add(chain.from_iterable(ordered_map(self._first_files, fresh, _MOST_PEEKS)))
+            patterns = (listed.patterns or {}).get(split) if listed else None
+            folder = Glob(patterns[0]).folder if patterns else join(listed.folder if listed else "", split)
+            if folder and folder not in self._peeked:
+                with self.listing.held_back():
+                    self._add(self._first_files(folder))
+                self._peeked.add(folder)
             layout = self.layout()
         while not layout.complete and not ready(layout):
             layout = self.after(layout)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import pyarrow as pa
 
@@ -172,6 +173,10 @@ class Cursor:
             if step := self._decoded(Spot(number, offset, seen), block):
                 yield step
             seen += self._last_rows
+            if self._last_damage:
+                # The file numbers the rows of a group that cannot be read, so those after it keep their places.
+                ends = accumulate(rows for _, rows in reader.row_groups() or [])
+                seen = next((end for end in ends if end > seen), seen)
 
     def _counted(self, number: int, part: int, reader: Reader, offset: int) -> Iterator[_Step]:
         whole = self.index.part(number, part)

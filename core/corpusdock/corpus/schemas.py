@@ -83,7 +83,7 @@ def _declared(store: Store, files: Sequence[DataFile]) -> list[Shape] | None:
 def described(schema: pa.Schema, card_features: list[Any]) -> dict[str, Feature]:
     """Return the features of each column that has one. What the files state wins over what the card does."""
     from_card = with_features(schema, _named(card_features, 0))
-    features = {}
+    features: dict[str, Feature] = {}
     for field in schema:
         plain, own, told = (
             features_of(pa.schema([field], metadata)) for metadata in (None, schema.metadata, from_card.metadata)

@@ -4,8 +4,8 @@ import threading
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.control import current
 from corpusdock.base.errors import Cancelled, NotFound
 from corpusdock.base.units import KIB, MIB, Figure
@@ -47,7 +47,7 @@ class SplitTable:
         """`thorough` counts exactly wherever that takes no more than a moment."""
         index, few = self.index, (64 if self.store.remote else 5000) if thorough else PROBES
         if index.total() is None:
-            small = index.size_bytes <= (64 * MIB if thorough and not self.store.remote else PART_BYTES)
+            small = index.size_bytes <= ((16 if self.store.remote else 64) * MIB if thorough else PART_BYTES)
             if len(self.files) <= few and (small or index.counts(0).stated):
                 stated = [index.counts(number).stated for number in index.read_metadata(range(len(self.files)))]
                 index.build() if small or all(stated) else index.save()
@@ -180,12 +180,13 @@ class SplitTable:
             cursor = Cursor(self.index, spot, columns, self.shape)
             taken = cursor.take(count)
         table, damage = taken
-        cursor.row = None if estimated else row + table.num_rows
         before = (
             [*self.index.damage_before(spot.file, spot.offset // PART_BYTES), *cursor.met] if numbered and row else []
         )
         ended = cursor.ended or cursor.spot.file >= len(self.files)
-        following = None if ended else self._at(cursor.spot, row + table.num_rows, estimated)
+        after = (self._exact_row(cursor.spot) if damage and not ended else None) or row + table.num_rows
+        following = None if ended else self._at(cursor.spot, after, estimated)
+        cursor.row = None if estimated else after
         if not ended:
             with self._lock:
                 self._cursors = [cursor, *self._cursors][:_KEPT_CURSORS]

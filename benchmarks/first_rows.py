@@ -94,14 +94,10 @@ def _ours(url, start, _):
     return cd.open(url).rows(start, 100).num_rows
 
 
-def _datasets(url, _, suffix):
+def _datasets(url, *_):
     import datasets
 
-    if url.startswith("hf://"):
-        rows = datasets.load_dataset(url.removeprefix("hf://datasets/"), split="train", streaming=True)
-    else:
-        builder = {"jsonl": "json", "jsonl.gz": "json", "tar": "webdataset"}.get(suffix, suffix)
-        rows = datasets.load_dataset(builder, data_files=f"{url}/data/*", split="train", streaming=True)
+    rows = datasets.load_dataset(url.removeprefix("hf://datasets/"), split="train", streaming=True)
     return len(list(islice(rows, 100)))
 
 
@@ -173,21 +169,17 @@ def targets(site, relay, folder, part):
 
 
 def peers(site, relay, folder):
+    """Polars is compared on S3 and `datasets` on the Hub, since its streaming fails with this version of s3fs."""
     small = _rows("short", 1).slice(0, 200)
-
-    def rows():
-        for suffix, content, encode in _layouts():
-            warm, url = (
-                _fill(site, folder, encode(small), suffix, 1),
-                _fill(site, folder, content, suffix, 8, card=True),
-            )
-            ours, theirs = (_time(relay, tool, warm, url, suffix)[0] for tool in ("ours", "datasets"))
-            # Polars reaches the Hub only at its public address, and scans neither Arrow streams nor tar.
-            able = url.startswith("s3://") and suffix not in ("arrow", "tar")
-            polars = f"{_time(relay, 'polars', warm, url, suffix)[0] / ours:.1f}" if able else "-"
-            yield suffix, f"{ours:.2f}", f"{theirs / ours:.1f}", polars
-
-    print_table(["First 100 rows", "Seconds", "`datasets` / ours (target 5)", "Polars / ours (target 1)"], rows())
+    peer, target = ("polars", 1) if site.url.startswith("s3://") else ("datasets", 5)
+    rows = []
+    for suffix, content, encode in _layouts():
+        if peer == "datasets" or suffix not in ("arrow", "tar"):
+            warm = _fill(site, folder, encode(small), suffix, 1)
+            url = _fill(site, folder, content, suffix, 8, card=True)
+            ours, theirs = (_time(relay, tool, warm, url, suffix)[0] for tool in ("ours", peer))
+            rows.append((suffix, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"))
+    print_table(["First 100 rows", "Seconds", peer, f"Times as fast (target {target})"], rows)
 
 
 _PAGING = """
@@ -217,17 +209,17 @@ def main():
         _child(*sys.argv[2:])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["first", "deep", "peers", "memory"])
-    parser.add_argument("--store", choices=["s3", "hub"], default="s3")
+    parser.add_argument("--store", choices=["s3", "hub"])
     options = parser.parse_args()
-    with workspace() as folder, remote(options.store, folder) as (site, relay):
-        for part in options.parts:
-            if part == "memory":
-                memory(folder)
-            elif part == "peers":
-                peers(site, relay, folder)
-            else:
-                targets(site, relay, folder, part)
+    with workspace() as folder:
+        for store in [options.store] if options.store else ["s3", "hub"]:
+            with remote(store, folder) as (site, relay):
+                for part in (part for part in options.parts if part != "memory"):
+                    print(f"\nOn {store}:\n", flush=True)
+                    peers(site, relay, folder) if part == "peers" else targets(site, relay, folder, part)
+        if "memory" in options.parts:
             print()
+            memory(folder)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from .base.errors import UsageError as UsageError
 from .base.home import config_dir as config_dir
 from .base.process import keep_pandas_out as keep_pandas_out
 from .base.process import run_role as run_role
+from .base.settings import SavedConnection as SavedConnection
 from .base.units import Figure as Figure
 from .base.units import format_size as format_size
 from .base.units import parse_size as parse_size
@@ -46,7 +47,12 @@ from .formats.slices import Slice as Slice
 from .jobs.handle import Job as Job
 from .jobs.handle import get_job as get_job
 from .jobs.handle import list_jobs as list_jobs
+from .jobs.handle import remove_finished_jobs as remove_finished_jobs
+from .jobs.handle import resume_interrupted as resume_interrupted
 from .jobs.journal import JobStatus as JobStatus
+from .jobs.queueing import job_limit as job_limit
+from .jobs.queueing import set_job_limit as set_job_limit
+from .jobs.watching import watch_jobs as watch_jobs
 from .pipeline.options import ShardOptions as ShardOptions
 from .pipeline.recommend import Recommendation as Recommendation
 from .pipeline.recommend import recommend_format as recommend_format
@@ -65,6 +71,12 @@ from .stores.hub_browse import hub_whoami as hub_whoami
 from .stores.places import Place as Place
 from .stores.places import locate as locate
 from .stores.places import ls as ls
+from .stores.saved_connections import check_connection as check_connection
+from .stores.saved_connections import list_connections as list_connections
+from .stores.saved_connections import remove_connection as remove_connection
+from .stores.saved_connections import save_connection as save_connection
+from .transfer.hub_card import suggest_card as suggest_card
+from .transfer.hub_card import write_card as write_card
 from .transfer.submit import copy as copy
 
 __version__: str

@@ -6,7 +6,7 @@ import typer
 
 import corpusdock as cd
 from corpusdock.base.errors import CorpusdockError, UsageError
-from corpusdock.cli import browse, copy, estimate, hub, jobs, query, shard
+from corpusdock.cli import browse, connections, copy, estimate, hub, jobs, query, shard
 from corpusdock.cli.output import warn
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
@@ -23,7 +23,7 @@ def _main(version: bool = typer.Option(False, "--version", callback=_version, he
     """Browse, size, shard and upload corpora on disk, S3 and the Hugging Face Hub."""
 
 
-for module in (browse, query, estimate, copy, shard, jobs, hub):
+for module in (browse, query, estimate, copy, shard, jobs, connections, hub):
     app.add_typer(module.commands)
 
 

@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -142,3 +143,19 @@ def test_no_shard_reaches_4_gib(tmp_path):
     piece: Piece = writer.encode(table, "0")
     grown = writer.measure()
     assert [grown(piece) > writer.largest_shard_bytes for _ in range(128)] == [False] * 127 + [True]
+
+
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+@pytest.mark.parametrize("value", [1, 2**62], ids=["shrinks", "grows"])
+def test_rows_parked_on_disk_give_the_same_bytes(tmp_path, compression, value):
+    numbers = [value] * 3000
+    numbers[2000] = None
+    table = pa.table({"a": numbers, "b": numbers[::-1]})
+    writer, memory = MdsWriter(table.schema, compression), io.BytesIO()
+
+    def write(sink):
+        return writer.write([writer.encode(table[n : n + 100], "0") for n in range(0, 3000, 100)], lambda _: sink)
+
+    with (tmp_path / "shard").open("x+b") as file:
+        assert write(SimpleNamespace(file=file, write=file.write)) == write(memory)
+    assert (tmp_path / "shard").read_bytes() == memory.getvalue()

@@ -1,12 +1,11 @@
-"""Writing MDS. A shard begins with the offsets of all its rows, so it is held in memory until it is whole."""
+"""Writing MDS. A shard begins with the offsets of all its rows, so the rows are parked until the last has come."""
 
 import bz2
 import gzip
 import json
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -20,6 +19,7 @@ from corpusdock.formats.codecs import deflate
 from corpusdock.formats.json_text import value_bytes
 from corpusdock.formats.mds_index import INDEX
 from corpusdock.formats.mds_rows import columns_for, decode_rows, encode_rows, loose_columns
+from corpusdock.formats.parking import Parking
 from corpusdock.formats.ragged import bounds_of, lengths_of
 
 _LARGEST_OFFSET = 2**32 - 1
@@ -27,12 +27,21 @@ _SUFFIXES = {"zstd": "zstd", "gzip": "gz", "bz2": "bz2"}
 _HASH = "xxh64"
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Body:
-    stored: Any
+    stored: Callable[[], Any]
     lengths: NDArray[np.uint32]
     raw_bytes: int
     loose: frozenset[str]
+
+
+@dataclass
+class _Slot:
+    """A piece's data. The body is replaced once the piece is in a shard, so that nothing keeps it in memory."""
+
+    body: _Body
+    measured: Piece | None = None
+    """The piece as it was last loosened, which spares doing that again."""
 
 
 class MdsWriter(Writer):
@@ -49,10 +58,10 @@ class MdsWriter(Writer):
     def _pack(self, data: Any) -> Any:
         return bz2.compress(data, self.level or 9) if self.codec == "bz2" else deflate(data, self.codec, self.level)
 
-    def _raw(self, body: _Body) -> Any:
+    def _raw(self, stored: Any, raw_bytes: int) -> Any:
         if self.codec == "zstd":
-            return memoryview(pa.decompress(body.stored, body.raw_bytes, "zstd")).cast("B")
-        return body.stored if self.codec == "none" else (bz2 if self.codec == "bz2" else gzip).decompress(body.stored)
+            return memoryview(pa.decompress(stored, raw_bytes, "zstd")).cast("B")
+        return stored if self.codec == "none" else (bz2 if self.codec == "bz2" else gzip).decompress(stored)
 
     def encode(self, rows: pa.Table | Lines, label: str) -> Piece:
         assert not isinstance(rows, Lines)
@@ -61,17 +70,19 @@ class MdsWriter(Writer):
     def _piece(self, table: pa.Table, loose: frozenset[str]) -> Piece:
         rows = encode_rows(table, columns_for(self.schema, loose))
         data, lengths = value_bytes(rows), lengths_of(rows).astype("<u4")
-        body = _Body(self._pack(data), lengths, len(data), loose)
-        offsets = self._pack(lengths.cumsum(dtype="<u4").tobytes())
-        return Piece(len(rows), len(body.stored) + len(offsets), body)
+        stored, offsets = self._pack(data), self._pack(lengths.cumsum(dtype="<u4").tobytes())
+        return Piece(len(rows), len(stored) + len(offsets), _Slot(_Body(lambda: stored, lengths, len(data), loose)))
 
     def _loosened(self, piece: Piece, loose: frozenset[str]) -> Piece:
         """Return the piece as it must be in a shard whose other pieces have nulls in further columns."""
-        body: _Body = piece.data
+        body, measured = piece.data.body, piece.data.measured
         if body.loose == loose:
             return piece
+        if measured and measured.data.body.loose == loose:
+            return cast(Piece, measured)
         bounds, columns = bounds_of(body.lengths), columns_for(self.schema, body.loose)
-        return self._piece(decode_rows(self._raw(body), bounds[:-1], bounds[1:], columns, self.schema), loose)
+        raw = self._raw(body.stored(), body.raw_bytes)
+        return self._piece(decode_rows(raw, bounds[:-1], bounds[1:], columns, self.schema), loose)
 
     def measure(self) -> Callable[[Piece], int]:
         pieces: list[Piece] = []
@@ -82,13 +93,14 @@ class MdsWriter(Writer):
             nonlocal loose, size_bytes, raw_bytes
             pieces.append(piece)
             uncounted = [piece]
-            if len(pieces) == 1 or not piece.data.loose <= loose:
-                loose, uncounted = loose | piece.data.loose, pieces
+            if len(pieces) == 1 or not piece.data.body.loose <= loose:
+                loose, uncounted = loose | piece.data.body.loose, pieces
                 head = bytes(8) + self._settings(loose)
                 size_bytes, raw_bytes = len(self._pack(head)), len(head)
             for counted in (self._loosened(each, loose) for each in uncounted):
                 size_bytes += counted.size_bytes
-                raw_bytes += counted.data.raw_bytes + 4 * counted.rows
+                raw_bytes += counted.data.body.raw_bytes + 4 * counted.rows
+            piece.data.measured = None if counted is piece else counted
             # However well a shard compresses, its offsets must fit, so past that it counts as too large for any limit.
             return size_bytes if raw_bytes <= _LARGEST_OFFSET else 2 * raw_bytes
 
@@ -106,18 +118,21 @@ class MdsWriter(Writer):
     def write(self, pieces: Iterable[Piece], create: Callable[[str], Sink]) -> dict[str, Any]:
         import xxhash
 
-        waiting = deque(pieces)
-        loose = frozenset[str]().union(*(piece.data.loose for piece in waiting))
-        bodies: deque[_Body] = deque()
-        while waiting:
-            bodies.append(self._loosened(waiting.popleft(), loose).data)
+        packed = self.codec != "none"
+        out = Parking(create(f".mds.{_SUFFIXES[self.codec]}" if packed else ".mds"))
+        parked, loose = [], frozenset[str]()
+        for piece in pieces:
+            loose |= piece.data.body.loose
+            body = self._loosened(piece, loose).data.body
+            piece.data.body, piece.data.measured = replace(body, stored=out.park(body.stored())), None
+            parked.append(piece)
+        # The head needs only the lengths. Rows from before a late null are loosened again when their turn comes.
+        bodies = [replace(self._loosened(piece, loose).data.body, stored=bytes) for piece in parked]
         count, settings = sum(len(body.lengths) for body in bodies), self._settings(loose)
         offset = 8 + 4 * count + len(settings)
         raw_bytes = offset + sum(body.raw_bytes for body in bodies)
         if raw_bytes > _LARGEST_OFFSET:
             raise Unsupported("An MDS shard cannot hold 4 GiB before compression. Choose a smaller --shard-size.")
-        packed = self.codec != "none"
-        out = create(f".mds.{_SUFFIXES[self.codec]}" if packed else ".mds")
         raw_hash, stored_hash = xxhash.xxh64(), xxhash.xxh64()
 
         def put(raw: Any, stored: Any) -> None:
@@ -132,9 +147,11 @@ class MdsWriter(Writer):
             put(head, self._pack(head))
             head, offset = b"", offset + body.raw_bytes
         put(settings, self._pack(settings))
-        while bodies:
-            body = bodies.popleft()
-            put(self._raw(body), body.stored)
+        for piece in parked:
+            body = self._loosened(piece, loose).data.body
+            stored = body.stored()
+            put(self._raw(stored, body.raw_bytes), stored)
+        out.close()
         facts = {"raw_bytes": raw_bytes, "raw_hash": raw_hash.hexdigest(), "loose": sorted(loose)}
         return {**facts, "stored_hash": stored_hash.hexdigest()} if packed else facts
 

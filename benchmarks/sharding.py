@@ -1,4 +1,4 @@
-"""Sharding: speed beside `datasets` and the bare tokenizer, memory at two sizes, and a run through little scratch space.
+"""Sharding: speed beside `datasets` and the bare tokenizer, memory at two sizes, and a run in little scratch space.
 
 python -m benchmarks.sharding [PART...] [--size 1GB] [--larger 10GB]
 """

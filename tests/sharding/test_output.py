@@ -1,15 +1,18 @@
 """Shard sizes, the card, the manifest, and the scratch limit."""
 
 import json
+import random
 import shutil
 import threading
 from pathlib import Path
 
+import msgspec
 import pytest
 import yaml
 
 import corpusdock as cd
 from benchmarks.harness import folder_bytes
+from corpusdock.jobs.tasks import Threads
 from tests.sharding.helpers import in_files, manifest, shard
 from tests.support.commands import corpusdock, json_output
 from tests.support.corpora import documents, jsonl, parquet_rows
@@ -152,3 +155,25 @@ def test_the_limit_holds_when_the_sample_misleads(source, local, sharded):
 def test_the_recommended_format_follows_the_size():
     sizes = (10**9, 50 * 10**9, 51 * 10**9, 2 * 10**12)
     assert [cd.recommend_format(size).format for size in sizes] == ["parquet", "parquet", "webdataset", "mds"]
+
+
+@pytest.mark.parametrize("to", ["parquet", "mds", "webdataset"])
+def test_a_huge_row_passes_through_a_shuffle_into_a_shard_of_its_own(source, sharded, to):
+    rows = [*ROWS[:300], {"id": -1, "text": random.Random(0).randbytes(10_000_000).hex(), "lang": "en"}, *ROWS[300:600]]
+    files = sharded(source.put({"a.jsonl": jsonl(rows)}), to=to, shard_size="1MB", shuffle=True, dedup="text")
+    large = [shard for shard in manifest(files)["splits"]["train"] if shard["size_bytes"] > 1_200_000]
+    assert [shard["rows"] for shard in large] == [1]
+    found = cd.open(sharded.url).batches().read_all().to_pylist()
+    assert sorted(found, key=lambda row: row["id"]) == [rows[300], *ROWS[:600]]
+
+
+def test_a_tasks_message_is_small_however_many_its_files(source, sharded, monkeypatch):
+    sizes, run = [], Threads.run
+
+    def weighing(executor, task, context):
+        sizes.append(len(msgspec.json.encode(task)))
+        return run(executor, task, context)
+
+    monkeypatch.setattr(Threads, "run", weighing)
+    sharded(source.put(in_files(ROWS[:1000], 1000)), shuffle=True, dedup="id")
+    assert 0 < max(sizes) < 4000

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -102,6 +103,35 @@ def _compile(content: bytes) -> Any:
         saved["model"]["dropout"] = None
         return _compile(msgspec.json.encode(saved))
     return tokenizer.compile()
+
+
+class _Serial:
+    """While any thread is inside, each call encodes on its caller's thread. The library's setting is process-wide."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._inside = self._before = 0
+
+    def __enter__(self) -> None:
+        import tokenizers
+
+        with self._guard:
+            if not self._inside:
+                self._before = tokenizers.get_max_threads()
+                tokenizers.set_max_threads(1)
+            self._inside += 1
+
+    def __exit__(self, *_error: object) -> None:
+        import tokenizers
+
+        with self._guard:
+            self._inside -= 1
+            if not self._inside:
+                tokenizers.set_max_threads(self._before)
+
+
+serial_encoding = _Serial()
+"""For callers that encode on several threads of their own."""
 
 
 class Tokenizer:

@@ -5,12 +5,12 @@ The order is: filter, dedup, holdouts, shuffle, tokenise, pack. Both the job and
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import UsageError
 from corpusdock.corpus.access import choose
 from corpusdock.corpus.tokenizing import INPUT_IDS, Tokenizer
@@ -118,8 +118,13 @@ class Recipe:
         options = self.options
         if options.tokenizer is None:
             return None
-        narrow = options.to == "tokens" and options.tokenizer.vocabulary_size < _LARGEST_16_BIT_VOCABULARY
-        return Tokenizer(options.tokenizer, ends=options.only_ids, dtype="uint16" if narrow else "int32")
+        return Tokenizer(options.tokenizer, ends=options.only_ids, dtype=self._id_type)
+
+    @property
+    def _id_type(self) -> str:
+        file = self.options.tokenizer
+        narrow = file and self.options.to == "tokens" and file.vocabulary_size < _LARGEST_16_BIT_VOCABULARY
+        return "uint16" if narrow else "int32"
 
     @cached_property
     def writer(self) -> Writer:
@@ -173,9 +178,12 @@ class Recipe:
         kept = rows if options.columns is None else rows.select([n for n in options.columns if n in rows.column_names])
         if options.picks_rows:
             kept = _retyped(kept, choose(self.schema, kept.column_names))
-        if self.tokenizer is None:
+        if options.tokenizer is None:
             return kept
-        ids = self.tokenizer.encode(rows[options.text_column])
+        # The schema alone is wanted for publishing, when the tokenizer's file may be gone.
+        ids = pa.chunked_array([], pa.list_(pa.type_for_alias(self._id_type)))
+        if rows.num_rows and self.tokenizer:
+            ids = self.tokenizer.encode(rows[options.text_column])
         if options.only_ids or set(kept.column_names) <= {INPUT_IDS}:
             return pa.table({INPUT_IDS: ids})
         return kept.select([name for name in kept.column_names if name != INPUT_IDS]).append_column(INPUT_IDS, ids)

@@ -24,6 +24,7 @@ from corpusdock.pipeline.recipe import Batch, Recipe, as_table, carried_columns,
 from corpusdock.pipeline.where import matches
 
 LARGEST_PIECE_BYTES = 4 * MIB
+_SMALLEST_BLOCK_BYTES = 256 * KIB
 _SCANNED_FOR_A_COLUMN_BYTES = 256 * MIB
 
 
@@ -40,6 +41,8 @@ class SplitTrial:
     output_bytes: Figure
     piece_bytes: int
     """How much to encode at a time, so that about eight pieces or more make a shard."""
+    block_bytes: int
+    """How much to read at a time, which is less where tokenising makes rows grow."""
 
 
 @dataclass(frozen=True)
@@ -167,13 +170,17 @@ def _scaled(sample: Sample, tried: Sequence[_Tried], options: ShardOptions, stor
     if sample.known_rows is not None:
         source_rows = Figure.exactly(sample.known_rows)
     output_bytes = sample.total([one.output_bytes for one in tried]).value
-    expansion = max(sample.total([one.finished_bytes for one in tried]).value / max(output_bytes, 1), 1)
+    finished_bytes = sample.total([one.finished_bytes for one in tried]).value
+    carried = sample.total([one.carried_bytes for one in tried])
+    expansion, growth = max(finished_bytes / max(output_bytes, 1), 1), max(finished_bytes / max(carried.value, 1), 1)
+    piece_bytes = int(max(min(options.shard_bytes * expansion / 8, LARGEST_PIECE_BYTES), KIB // 4))
     return SplitTrial(
         stored_bytes=stored_bytes,
         source_rows=source_rows,
         rows=kept(sample.total([one.rows for one in tried]) if options.where else source_rows),
         expanded_bytes=kept(sample.total([one.expanded_bytes for one in tried])),
-        carried_bytes=kept(sample.total([one.carried_bytes for one in tried])),
+        carried_bytes=kept(carried),
         output_bytes=kept(Figure.about(output_bytes, 0.25)),
-        piece_bytes=int(max(min(options.shard_bytes * expansion / 8, LARGEST_PIECE_BYTES), KIB // 4)),
+        piece_bytes=piece_bytes,
+        block_bytes=max(int(piece_bytes / growth), _SMALLEST_BLOCK_BYTES),
     )

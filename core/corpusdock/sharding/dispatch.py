@@ -28,7 +28,8 @@ from corpusdock.transfer.ends import End
 _WORTH_A_PROCESS_BYTES = 64 * MIB
 _WORTH_A_PROCESS_TASKS = 4
 _MOST_THREADS = 6
-"""Each has blocks and pieces in flight, so this bounds a task's memory."""
+"""For each step of a task. Every thread has blocks or pieces in flight, so this bounds a task's memory."""
+_MOST_THREADS_TOKENISING = 4
 _THREADS_ON_A_CLUSTER = 2
 
 
@@ -122,6 +123,7 @@ class Dispatcher:
             schema=self._schema,
             passes_lines=plan.passes_lines,
             piece_bytes=plan.splits[plan.origin(split)].piece_bytes,
+            block_bytes=plan.splits[plan.origin(split)].block_bytes,
             threads=1,
             split=split,
             drawn_from=plan.drawn_from,
@@ -144,11 +146,13 @@ class Dispatcher:
         limited = settings.scratch_limit_bytes and (writes or not isinstance(tasks[0].payload, Order))
         slots = min(self.need.slots if limited else self._workers, len(left))
 
+        most = _MOST_THREADS_TOKENISING if writes and self._options.tokenizer else _MOST_THREADS
+
         def with_threads(task: Task) -> Task:
             if not isinstance(task.payload, Order):
                 return task
             share = ceil(self._workers * max(task.size_bytes / max(sum(left), 1), 1 / slots))
-            threads = _THREADS_ON_A_CLUSTER if settings.cluster else min(share, self._workers, _MOST_THREADS)
+            threads = _THREADS_ON_A_CLUSTER if settings.cluster else min(share, self._workers, most)
             return replace(task, payload=replace(task.payload, threads=threads))
 
         return self.run.execute([with_threads(task) for task in tasks], self._executor(slots, left), **callbacks)

@@ -67,6 +67,7 @@ class Order(Struct, frozen=True, kw_only=True):
     schema: bytes
     passes_lines: bool
     piece_bytes: int
+    block_bytes: int
     threads: int
     split: str
     """The split that the task writes; if it only spills, the split that it reads."""

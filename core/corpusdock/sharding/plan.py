@@ -23,6 +23,7 @@ from corpusdock.stores import Entry, File, Place, StoreSpec
 from corpusdock.stores.local_upload import nearest_existing
 from corpusdock.transfer.ends import End
 
+_MOST_SHARDS_FORESEEN = 200_000
 _FINGERPRINTED_FILES = 16
 _FINGERPRINTED_BYTES = MIB // 2
 
@@ -107,6 +108,16 @@ def _refuse_full(folder: str, sizes: Iterable[int], advice: str) -> None:
         )
 
 
+def _fewest_shards(trial: Trial, options: ShardOptions, destination: Place) -> dict[str, int]:
+    """Return the paths and sizes of the least that the job may write."""
+    sizes: dict[str, int] = {}
+    for name, split in trial.splits.items():
+        count = min(split.output_bytes.low // options.shard_bytes, _MOST_SHARDS_FORESEEN)
+        stems = (trial.recipe.writer.shard_stem(name, index, count) for index in range(count))
+        sizes |= dict.fromkeys(map(destination.child, stems), options.shard_bytes)
+    return sizes
+
+
 def plan_shard(
     corpus: Corpus, destination: Place, options: ShardOptions, settings: Settings, *, overwrite: bool, public: bool
 ) -> ShardPlan:
@@ -117,6 +128,8 @@ def plan_shard(
     splits = [*files, *(holdout.name for holdout in options.holdouts)]
     check_destination(destination, shard_patterns(trial.recipe.writer, splits), overwrite=overwrite)
     _refuse_unless_it_fits(trial, options, destination, settings)
+    if destination.store.remote:
+        destination.store.uploader().check_limits(_fewest_shards(trial, options, destination))
     return ShardPlan(
         source=End.of(source),
         pinned=source.store.pinned(),

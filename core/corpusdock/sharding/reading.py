@@ -26,7 +26,6 @@ from corpusdock.sharding.spill import in_key_ranges, keys_of, lost, read_segment
 from corpusdock.stores import connect
 
 Indexes = NDArray[np.intp]
-_SMALLEST_BLOCK_BYTES = 256 * KIB
 _ROW_BITS = 38
 """Until a survey has counted the rows, an id is a slice's number followed by the row's number in that slice."""
 
@@ -73,7 +72,7 @@ def _spilled(order: Order, given: FromSpill, start: Position) -> Iterator[Read]:
         if not given.by_key:
             yield from ((table, None) for table in read_segments(given.bucket))
             return
-        step = max(given.bucket.rows * order.piece_bytes // max(given.size_bytes, 1), 1)
+        step = max(given.bucket.rows * order.block_bytes // max(given.size_bytes, 1), 1)
         for table in in_key_ranges(given.bucket, order.space):
             ranked, rows = np.argsort(keys_of(table)), table.remove_column(table.num_columns - 1)
             yield from ((rows, ranked[at : at + step]) for at in range(0, len(ranked), step))
@@ -115,7 +114,7 @@ def read_source(
     options, portion, kept = order.options, given.portion, given.kept
     # Damage in one column takes a whole row away, so where it is skipped, every pass has to read the same columns.
     only_judged = surveying and not options.skip_bad_rows and bool(recipe.schema.names)
-    size_bytes = max(order.piece_bytes, _SMALLEST_BLOCK_BYTES)
+    size_bytes = order.block_bytes
     columns = recipe.judged_or_first if only_judged else None if recipe.passes_lines else recipe.columns
     reading = Reading(columns=columns, first_block_bytes=size_bytes, block_bytes=size_bytes)
     blocks = read_slices(connect(order.source), portion.slices[start.slice :], reading, eager=True)

@@ -52,13 +52,15 @@ def remove_drafts(uploader: Uploader, stem: str, scratch: Path) -> None:
 
 
 class _Output:
+    """A writer may park bytes in `file` itself, so long as all that stays there then goes through `write`."""
+
     def __init__(self, path: Path) -> None:
         # A worker of a killed run may still be writing, so no two attempts share a name.
         self.path = path = path.with_name(f"{path.name}.{uuid4().hex[:8]}{_DRAFT}")
         self.digest = hashlib.sha256()
         with os_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self.file = path.open("xb")
+            self.file = path.open("x+b")
 
     def write(self, data: Any, /) -> int:
         self.digest.update(data)

@@ -134,6 +134,8 @@ class ShardWork:
         for key, saved in list(self.run.marks.items()):
             writes = f"/{write_shards.__name__}/" in key or f"/{scatter_portion.__name__}/" in key
             if writes and (spilled or any(f.sent.path in paths for one in staged_in(saved) for f in one.files)):
+                for path, upload in uploads_in(saved).items():
+                    self.uploader.abandon(path, upload)
                 self.run.forget(key)
         dispatcher.space.remove(ROWS)
 

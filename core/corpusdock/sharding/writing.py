@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from corpusdock.base.threads import spawn
+from corpusdock.corpus.tokenizing import serial_encoding
 from corpusdock.formats.base import Piece, Writer
 from corpusdock.jobs.tasks import TaskContext
 from corpusdock.pipeline.scratch import DRAFT_SLACK_BYTES
@@ -95,7 +97,13 @@ class _Cutter:
 
 
 def write_shards(payload: Any, context: TaskContext) -> None:
-    order, done = read_order(payload), staged_in(context.saved)
+    order = read_order(payload)
+    with serial_encoding if order.options.tokenizer else nullcontext():
+        _write_shards(order, context)
+
+
+def _write_shards(order: Order, context: TaskContext) -> None:
+    done = staged_in(context.saved)
     start = done[-1].next if done else Position()
     if start is None:
         return

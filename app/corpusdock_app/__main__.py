@@ -1,15 +1,16 @@
 """The `corpusdock-app` command."""
 
-import multiprocessing
 import sys
 from importlib.util import find_spec
 
 import corpusdock as cd
+from corpusdock_app import helper
 
 
 def main() -> None:
-    multiprocessing.freeze_support()
     cd.run_role()
+    if sys.argv[1:] == [helper.FLAG]:
+        helper.serve()
     if find_spec("PySide6") is None:
         sys.exit("The window needs Qt. Install Corpusdock with its `app` extra: corpusdock[app].")
     from PySide6.QtWidgets import QApplication

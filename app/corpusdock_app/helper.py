@@ -1,48 +1,95 @@
-"""The helper process. Decoding can hold the GIL for seconds, so the window's process never does any."""
+"""A helper process. Decoding can hold the GIL for seconds, so the window's process never does any.
+
+Requests arrive pickled on standard input, from the window that started this process and from nothing else. Replies
+leave on standard output.
+"""
 
 import os
+import pickle
+import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
-from typing import Any
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from types import GeneratorType
+from typing import Any, BinaryIO, NoReturn
 
 import corpusdock as cd
 
+FLAG = "--window-helper"
+_UNSEEN_RESULTS = 2
 
-def serve(pipe: Connection) -> None:
-    """Run each request on a thread of its own. A request without a function cancels the one with its number."""
-    cd.keep_pandas_out()
-    controls: dict[int, cd.Control] = {}
-    guard = threading.Lock()
 
-    def reply(*message: Any) -> None:
-        with guard:
-            pipe.send(message)
+class _Task:
+    def __init__(self) -> None:
+        self.control = cd.Control()
+        self.credit = threading.Semaphore(_UNSEEN_RESULTS)
+        """Taken for each result sent, and given back when the window has dealt with one."""
 
-    def answer(number: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+
+class _Server:
+    def __init__(self, replies: BinaryIO) -> None:
+        self._replies = replies
+        self._guard = threading.Lock()
+        self._tasks: dict[int, _Task] = {}
+
+    def take(self, verb: str, number: int, call: bytes) -> None:
+        if verb == "run":
+            self._tasks[number] = _Task()
+            threading.Thread(target=self._answer, args=(number, call), daemon=True).start()
+        elif task := self._tasks.get(number):
+            if verb == "cancel":
+                task.control.cancel()
+            task.credit.release()
+
+    def _reply(self, *message: Any) -> None:
+        content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        with self._guard:
+            try:
+                self._replies.write(content)
+                self._replies.flush()
+            except OSError:
+                os._exit(0)
+
+    def _answer(self, number: int, call: bytes) -> None:
+        failure = None
         try:
-            with controls[number].active() as control:
-                result = function(*arguments)
-                for item in result if isinstance(result, Iterator) else [result]:
-                    control.check()
-                    reply(number, "result", item)
-            reply(number, "end", None)
+            self._run(number, call)
         except cd.CorpusdockError as error:
-            reply(number, "error", str(error))
-        except Exception as error:
+            failure = (str(error), type(error).__name__)
+        except MemoryError:
+            failure = ("There is not enough memory for this. Close other programs and try again.", "Crashed")
+        except BaseException as error:
             traceback.print_exc()
-            reply(number, "error", f"Something went wrong inside Corpusdock ({error!r}).")
-        finally:
-            del controls[number]
+            failure = (f"Something went wrong inside Corpusdock ({error!r:.300}).", "Internal")
+        del self._tasks[number]
+        self._reply(number, "end", failure)
+        if not self._tasks and (pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None)):
+            pool().release_unused()
 
-    while True:
-        try:
-            number, function, arguments = pipe.recv()
-        except (EOFError, OSError):
-            os._exit(0)
-        if function is not None:
-            controls[number] = cd.Control()
-            threading.Thread(target=answer, args=(number, function, arguments), daemon=True).start()
-        elif control := controls.get(number):
-            control.cancel()
+    def _run(self, number: int, call: bytes) -> None:
+        task = self._tasks[number]
+        with task.control.active():
+            function, arguments = pickle.loads(call)
+            result = function(*arguments)
+            with closing(result) if isinstance(result, GeneratorType) else nullcontext():
+                for item in result if isinstance(result, Iterator) else [result]:
+                    task.credit.acquire()
+                    task.control.check()
+                    self._reply(number, "result", item)
+
+
+def serve() -> NoReturn:
+    """Run each request on a thread of its own, until the window goes away."""
+    requests, server = os.fdopen(os.dup(0), "rb"), _Server(os.fdopen(os.dup(1), "wb"))
+    # Neither a library that prints nor a job started from here may touch the pipes.
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    cd.keep_pandas_out()
+    try:
+        sys.path[:] = pickle.load(requests)
+        while True:
+            server.take(*pickle.load(requests))
+    except (EOFError, OSError, pickle.UnpicklingError):
+        os._exit(0)

@@ -161,7 +161,11 @@ def targets(site, relay, folder, part):
         yield from row("First rows, 100,000 files", _parquet(small), "parquet", 100_000, [1])
 
     def deep():
-        content = _parquet(_rows("short", 5).slice(0, DEEP_FILE_ROWS).select(["text"]), row_group_size=DEEP_FILE_ROWS)
+        content = _parquet(
+            _rows("short", 5).slice(0, DEEP_FILE_ROWS).select(["text"]),
+            row_group_size=DEEP_FILE_ROWS,
+            use_dictionary=False,
+        )
         work = f"Row {DEEP_ROW:,}, {len(content) / 1e6:.1f} MB row groups"
         yield from row(work, content, "parquet", DEEP_FILES, [2, 0.3], start=DEEP_ROW)
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from corpusdock.base.control import Control, current
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import MIB
+from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus.access import Widening
 from corpusdock.corpus.index import MOST_DAMAGE, PART_BYTES, Index, count_rows
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows
@@ -21,6 +21,10 @@ from corpusdock.formats.shapes import Shape, bare_rows, empty_table, shape_of_ta
 from corpusdock.formats.slices import SMALL_FILE_BYTES, blocks_of, open_reader
 
 _BLOCK_BYTES = 2 * MIB
+_READ_FROM_THE_FRONT = ("jsonl", "csv", "text", "webdataset", "arrow")
+_HEAD_BYTES = 896 * KIB
+"""A reader's first three requests together."""
+_FEW_ROWS = 20
 _MANY_ROWS = 10_000
 _MOST_FILES_AHEAD = 128
 _MOST_BYTES_AHEAD = 32 * MIB
@@ -151,7 +155,7 @@ class Cursor:
                 self._skip -= total
                 self._meet([damage for _, damage in known.damage] if known else [])
                 continue
-            reader = self._reader(number)
+            reader = self._reader(number, from_start=not (offset or self._skip))
             counts = index.counts(number, reader)
             self._taken_files += 1
             if counts.stated:
@@ -222,7 +226,7 @@ class Cursor:
         except Damaged:
             return  # Its blocks will say so.
 
-    def _reader(self, number: int) -> Reader:
+    def _reader(self, number: int, *, from_start: bool) -> Reader:
         """Open a file, fetching with it as many of the small ones after it as the page is likely to need."""
         store, files = self.index.store, self.index.files
         while self._readers and self._readers[0][0] < number:
@@ -237,7 +241,9 @@ class Cursor:
                     break
                 numbers.append(ahead)
             if len(numbers) < 2:
-                return open_reader(store, files[number], fetch_small=True)
+                front = from_start and files[number].format in _READ_FROM_THE_FRONT
+                head_bytes = _HEAD_BYTES * front * (self._wanted > _FEW_ROWS)
+                return open_reader(store, files[number], fetch_small=True, head_bytes=head_bytes)
             opened = ordered_map(lambda n: open_reader(store, files[n], fetch_whole=True), numbers, 32, len(numbers))
             self._readers.extend(zip(numbers, opened, strict=True))
         return self._readers.popleft()[1]

@@ -40,15 +40,24 @@ class Slice(Struct, frozen=True, omit_defaults=True):
 
 
 def open_reader(
-    store: Store, data_file: DataFile, *, fetch_small: bool = False, fetch_whole: bool = False, eager: bool = False
+    store: Store,
+    data_file: DataFile,
+    *,
+    fetch_small: bool = False,
+    fetch_whole: bool = False,
+    head_bytes: int = 0,
+    eager: bool = False,
 ) -> Reader:
     """With `fetch_small` a small remote file is fetched now, in one request, and with `fetch_whole` any is.
 
+    `head_bytes` fetches that much of the start of a larger one.
     `eager` promises that ranges will be read to their ends, so it is not worth starting with small requests.
     """
     file = File(store, data_file.entry, eager=eager)
     if store.remote and (fetch_whole or ((fetch_small or eager) and file.size_bytes <= SMALL_FILE_BYTES)):
         file = file.in_memory()
+    elif store.remote and head_bytes:
+        file = file.with_head(head_bytes)
     reader = reader_for(data_file.format)(file, data_file.options)
     return PartitionedReader(reader) if "partitions" in data_file.options else reader
 

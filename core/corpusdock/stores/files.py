@@ -26,6 +26,8 @@ class File:
     store: Store
     entry: Entry
     content: bytes | None = field(default=None, repr=False, compare=False)
+    head: tuple[Entry, bytes] | None = field(default=None, repr=False, compare=False)
+    """The first bytes, fetched already, and the entry that they are from."""
     eager: bool = field(default=False, compare=False)
     """Whether its reader means to read each range to the end."""
 
@@ -41,6 +43,10 @@ class File:
         """Return the same file with its content fetched, for one too small to be worth several requests."""
         return replace(self, content=self.read())
 
+    def with_head(self, size_bytes: int) -> Self:
+        """Return the same file with its start fetched in one request, where a reader would make several."""
+        return replace(self, head=(self.entry, self.read(0, size_bytes)))
+
     def with_checksum(self, checksum: str) -> Self:
         """Return the same file with a checksum that is already known, so that nothing computes it again."""
         return replace(self, entry=msgspec.structs.replace(self.entry, checksum=checksum))
@@ -51,6 +57,9 @@ class File:
         if self.content is not None:
             yield self.content[start:stop]
             return
+        if self.head and self.head[0] is self.entry and (data := self.head[1][start:stop]):
+            yield data
+            start += len(data)
         control, backoff = current(), Backoff()
         while start < stop:
             control.check()

@@ -40,6 +40,7 @@ from .estimating.estimate import estimate as estimate
 from .formats.base import Damage as Damage
 from .formats.cells import cells as cells
 from .formats.json_text import json_lines as json_lines
+from .formats.registry import compressions as compressions
 from .formats.registry import format_of as format_of
 from .formats.registry import output_formats as output_formats
 from .formats.slices import DataFile as DataFile
@@ -49,9 +50,9 @@ from .jobs.handle import get_job as get_job
 from .jobs.handle import list_jobs as list_jobs
 from .jobs.handle import remove_finished_jobs as remove_finished_jobs
 from .jobs.handle import resume_interrupted as resume_interrupted
-from .jobs.journal import JobStatus as JobStatus
 from .jobs.queueing import job_limit as job_limit
 from .jobs.queueing import set_job_limit as set_job_limit
+from .jobs.status import JobStatus as JobStatus
 from .jobs.watching import watch_jobs as watch_jobs
 from .pipeline.options import ShardOptions as ShardOptions
 from .pipeline.recommend import Recommendation as Recommendation
@@ -75,8 +76,10 @@ from .stores.saved_connections import check_connection as check_connection
 from .stores.saved_connections import list_connections as list_connections
 from .stores.saved_connections import remove_connection as remove_connection
 from .stores.saved_connections import save_connection as save_connection
+from .stores.saved_connections import try_connection as try_connection
 from .transfer.hub_card import suggest_card as suggest_card
 from .transfer.hub_card import write_card as write_card
 from .transfer.submit import copy as copy
+from .transfer.submit import copy_size as copy_size
 
 __version__: str

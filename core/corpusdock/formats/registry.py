@@ -71,3 +71,8 @@ def writer_for(name: str) -> "type[Writer]":
         raise UsageError(f"{name!r} is not an output format. Choose from {', '.join(output_formats())}.")
     writer: type[Writer] = resolve(f"corpusdock.formats.{FORMATS[name].writer}")
     return writer
+
+
+def compressions(name: str) -> list[str]:
+    """Return the codecs that an output format allows, the default first."""
+    return list(writer_for(name).compressions)

@@ -245,3 +245,15 @@ def test_footers_and_images_are_fetched_side_by_side(local):
     images, tables = (Place(Crowded(cd.locate(url).store.spec), f"{url}/{name}") for name in "ip")
     assert Corpus(images, discover(images)).rows(0, 8).num_rows == 8
     assert Corpus(tables, discover(tables)).index() == 8
+
+
+def test_stepping_back_from_a_jump_meets_every_row(large):
+    corpus = cd.open(large)
+    position = corpus.position(fraction=0.9)
+    [first] = ids(corpus.page(position, 1))
+    while first:
+        position, moved = corpus.before(position, 2500)
+        assert 0 < moved <= 2500
+        assert ids(corpus.page(position, moved)) == list(range(first - moved, first))
+        first -= moved
+    assert (position.row, position.estimated, corpus.before(position, 5)[1]) == (0, False, 0)

@@ -212,6 +212,16 @@ class Corpus:
             return table.at_fraction(fraction or 0)
         return table.at_file(file if table.holds(file) else join(self.root.path, file))
 
+    def before(self, position: Position, rows: int) -> tuple[Position, int]:
+        """Return a place up to `rows` earlier, and how many rows earlier it is: none only at the split's start.
+
+        It counts one earlier part, which for CSV, tar or a compressed stream is a whole file.
+        """
+        if rows < 1:
+            raise UsageError("The number of rows to go back must be at least 1.")
+        table = self._table(self._layout())
+        return (table if table.holds(position.path) else self._table()).before(position, rows)
+
     def page(self, start: int | Position = 0, count: int = 10, columns: Sequence[str] | None = None) -> Page:
         """Return the sound rows from `start`, with any damage met on the way instead of an error.
 

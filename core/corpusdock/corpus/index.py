@@ -230,9 +230,10 @@ class Index:
             self.save()
         return self.starts()[-1]
 
-    def count_file(self, number: int) -> None:
-        for _ in self._count(self._uncounted([number]), lambda _: None):
-            pass
+    def count_part(self, number: int, part: int) -> int:
+        if self.counts(number).rows[part] is None:
+            list(self._count([(number, part)], lambda _: None))
+        return self.counts(number).rows[part] or 0
 
     def find(self, row: int) -> tuple[int, int, int]:
         """Return a file, a part and a number of rows to pass over from there, to arrive at `row`.

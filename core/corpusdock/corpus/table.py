@@ -14,8 +14,9 @@ from corpusdock.corpus.access import Page, Position
 from corpusdock.corpus.index import PART_BYTES, Index, count_rows
 from corpusdock.corpus.paging import Cursor, Spot
 from corpusdock.corpus.sampling import PROBES, can_enter, take_sample
+from corpusdock.formats.base import Reading
 from corpusdock.formats.shapes import Shape
-from corpusdock.formats.slices import DataFile
+from corpusdock.formats.slices import DataFile, blocks_of, open_reader
 from corpusdock.stores import Store
 
 _KEPT_CURSORS = 2
@@ -99,7 +100,7 @@ class SplitTable:
         size = self.files[number].entry.size_bytes
         offset, counts = byte - index.ends[number] + size, index.counts(number)
         if counts.total is None and size <= PART_BYTES:
-            index.count_file(number)
+            index.count_part(number, 0)
         if len(counts.rows) > 1 or (
             not counts.stated and size > PART_BYTES and can_enter(self.store, self.files[number])
         ):
@@ -107,6 +108,35 @@ class SplitTable:
         # A long compressed stream can only be entered at its start.
         enterable = counts.stated or size <= PART_BYTES
         return self._position(Spot(number, 0, (counts.total or 0) * offset // max(size, 1) if enterable else 0))
+
+    def before(self, position: Position, rows: int) -> tuple[Position, int]:
+        spot = Spot(self._number(position.path) if self.files else 0, position.offset, position.skip)
+        while not spot.skip and (spot.file or spot.offset):
+            spot = self._from_earlier(spot)
+        moved = min(rows, spot.skip)
+        spot = replace(spot, skip=spot.skip - moved)
+        exact = self._exact_row(spot) if position.estimated else position.row - moved
+        self.index.save()
+        return self._at(spot, max(position.row - moved, 0) if exact is None else exact, exact is None), moved
+
+    def _from_earlier(self, spot: Spot) -> Spot:
+        """Return the same place, as a number of rows past the start of the part before it."""
+        index, number = self.index, spot.file if spot.offset else spot.file - 1
+        counts = index.counts(number)
+        part = min((spot.offset - 1) // PART_BYTES, len(counts.rows) - 1) if spot.offset else len(counts.rows) - 1
+        whole = index.part(number, part)
+        if not spot.offset or spot.offset == whole.stop:
+            rows = index.count_part(number, part)
+        elif len(counts.rows) > 1:
+            rows = self._rows_in(number, Reading(whole.start, spot.offset))
+        else:
+            # A reader that can be entered but not split cannot stop at a byte.
+            rows = index.count_part(number, part) - self._rows_in(number, Reading(spot.offset))
+        return Spot(number, whole.start, max(rows, 0))
+
+    def _rows_in(self, number: int, reading: Reading) -> int:
+        reader = open_reader(self.store, self.files[number], eager=True)
+        return sum(count_rows(block)[0] for block in blocks_of(reader, reading))
 
     def _number(self, path: str) -> int:
         if not self.holds(path):

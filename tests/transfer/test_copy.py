@@ -3,13 +3,11 @@ import random
 import pytest
 
 import corpusdock as cd
+from tests.support.commands import corpusdock
 from tests.support.sites import LocalSite
+from tests.transfer.helpers import copy
 
 FILES = {"a b/é.txt": b"text", "empty": b"", "blob.bin": random.Random(0).randbytes(200_000)}
-
-
-def copy(source, destination, **options):
-    return cd.copy(source, destination, start=False, **options).run()
 
 
 def test_up_and_down_again(site, tmp_path):
@@ -42,3 +40,55 @@ def test_new_repos_are_private_and_public_ones_need_the_option(local, hub, hub_s
     with pytest.raises(cd.Refused, match="--public"):
         copy(local.url, "hf://datasets/tester/open")
     assert copy(local.url, "hf://datasets/tester/open", public=True).state == "done"
+
+
+def test_a_refusal_comes_before_any_write_and_leaves_no_job_to_restart(site, tmp_path):
+    source = LocalSite(tmp_path)
+    site.put({"z": b"theirs"})
+    with pytest.raises(cd.Refused, match="z already exists"):
+        copy(source.put({"a": b"a", "z": b"ours!!"}), site.url)
+    assert site.files() == {"z": b"theirs"}
+    copy(source.put({"z": b"theirs"}), site.url)
+    assert site.files() == source.files()
+    assert len(cd.list_jobs()) == 1
+
+
+def test_the_source_is_never_the_destination(site):
+    site.put({"data/a": b"a"})
+    for source, destination in (("", ""), ("", "/inside"), ("/data/a", "/data"), ("/data/*", "/data")):
+        with pytest.raises(cd.Refused, match="source"):
+            copy(site.url + source, site.url + destination, overwrite=True)
+    assert site.files() == {"data/a": b"a"}
+
+
+def test_a_name_that_leads_outside_fails_alone(local, hub):
+    with pytest.raises(cd.Refused, match="does not stay inside"):
+        copy(hub.put({"../escaped": b"x", "good": b"x"}), f"{local.url}/out")
+    assert set(local.files()) == {"out/.gitattributes", "out/good"}
+
+
+def test_links_out_of_the_source_are_left_out(local, tmp_path):
+    (tmp_path / "secret").write_text("secret")
+    local.put({"a": b"a"})
+    (local.folder / "link").symlink_to(tmp_path / "secret")
+    assert "link" in copy(local.url, tmp_path / "out").notes[-1]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a"]
+
+
+_CARD = b"---\nconfigs:\n- config_name: en\n  data_dir: en\n- config_name: fr\n  data_dir: fr\n---\n"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options", "names"),
+    [
+        ("", ["--config", "fr"], ["fr/test.jsonl", "fr/train.jsonl"]),
+        ("", ["--split", "test"], ["en/test.jsonl"]),
+        ("", ["--include", "*.jsonl", "--exclude", "fr"], ["en/test.jsonl", "en/train.jsonl"]),
+        ("/*/train.*", [], ["en/train.jsonl", "fr/train.jsonl"]),
+        ("/fr/{train,test}.jsonl", [], ["test.jsonl", "train.jsonl"]),
+    ],
+)
+def test_choosing_files(hub, local, suffix, options, names):
+    rows = {f"{config}/{split}.jsonl": b'{"a": 1}\n' for config in ("en", "fr") for split in ("train", "test")}
+    corpusdock("copy", hub.put({"README.md": _CARD, **rows}) + suffix, local.url, *options)
+    assert sorted(local.files()) == names

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Generic, NamedTuple, TypeVar
 
 from corpusdock.base.control import current
@@ -75,7 +75,7 @@ class Flow:
         self._requests = Gate(MOST_REQUESTS)
         self.large_files = Gate(_PARTS_AT_ONCE)
 
-    def in_flight(self, size_bytes: int) -> "Room":
+    def in_flight(self, size_bytes: int) -> AbstractContextManager[None]:
         """Wait for room for that many bytes. Under a rate limit there is less, so that parts finish one by one."""
         limit = current().limit
         self._bytes.capacity = min(max(2 * limit.bytes_per_s, 16 * MIB), IN_FLIGHT_BYTES) if limit else IN_FLIGHT_BYTES

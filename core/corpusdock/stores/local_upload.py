@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged, Denied, Refused, os_errors
@@ -38,11 +38,14 @@ def _partial(path: str, token: str | None = None) -> Path:
     return final.with_name(f".corpusdock-{token or hashlib.sha256(os.fsencode(final.name)).hexdigest()[:16]}.partial")
 
 
-def _create(partial: Path) -> None:
+def _create(partial: Path) -> IO[bytes]:
+    # With a buffer size given, opening makes fewer system calls.
+    with suppress(FileNotFoundError, FileExistsError):
+        return partial.open("xb", buffering=1 << 13)
     partial.parent.mkdir(parents=True, exist_ok=True)
     # Whatever has the name is replaced, so that nothing is written through a link.
     partial.unlink(missing_ok=True)
-    partial.touch(exist_ok=False)
+    return partial.open("xb")
 
 
 class LocalUploader(Uploader):
@@ -64,8 +67,7 @@ class LocalUploader(Uploader):
                     partial = self._fill_in_parts(source, path, sending, check)
             else:
                 partial = _partial(path)
-                _create(partial)
-                self._fill(partial, source, Part(1, 0, source.size_bytes, sending.progress), check.update)
+                self._fill(lambda: _create(partial), source, Part(1, 0, source.size_bytes, sending.progress), check)
             try:
                 checksum = check.finish(xet_hash(str(partial))) if check.algorithm == "xet" else check.finish()
                 # A long download leaves time for something else to take the name.
@@ -75,7 +77,9 @@ class LocalUploader(Uploader):
                 raise
             current().check()
             partial.replace(path)
-            sync_folder(partial.parent)
+            # A new name that a power cut loses is noticed on resuming, so it can wait for `commit`.
+            if sending.replace:
+                sync_folder(partial.parent)
         return Sent(path, source.size_bytes, checksum)
 
     def _already_there(self, source: File, path: str, sending: Sending) -> bool:
@@ -85,15 +89,17 @@ class LocalUploader(Uploader):
             raise self.in_the_way(path)
         return True
 
-    def _fill(self, partial: Path, source: File, part: Part, see: Callable[[bytes], None]) -> None:
-        with self.flow.in_flight(part.stop - part.start), partial.open("r+b") as out:
-            out.seek(part.start)
+    def _fill(self, opened: Callable[[], IO[bytes]], source: File, part: Part, check: SourceCheck | None) -> None:
+        with self.flow.in_flight(part.stop - part.start), opened() as out:
+            if part.start:
+                out.seek(part.start)
             done = 0
             for data in pieces(source, part.start, part.stop):
                 # A remote file is paced as it is read.
                 for piece in [data] if source.store.remote else paced(data):
                     part.progress(done := done + out.write(piece))
-                see(data)
+                if check:
+                    check.update(data)
             out.flush()
             os.fsync(out.fileno())
 
@@ -102,14 +108,14 @@ class LocalUploader(Uploader):
         token = sending.saved.get("partial")
         if not token or not _partial(path, token).exists():
             sending.save("partial", token := secrets.token_hex(8))
-            _create(_partial(path, token))
+            _create(_partial(path, token)).close()
         partial = _partial(path, token)
         size_before = partial.stat().st_size
 
         def fetch(part: Part) -> int:
             name = f"part/{part.number}"
             if sending.saved.get(name) != token or size_before < part.stop:
-                self._fill(partial, source, part, lambda data: None)
+                self._fill(lambda: partial.open("r+b"), source, part, None)
                 sending.save(name, token)
             return part.stop
 
@@ -138,7 +144,9 @@ class LocalUploader(Uploader):
                 if os.path.exists(sent.path) or not os.path.exists(path):
                     Path(path).parent.mkdir(parents=True, exist_ok=True)
                     os.replace(sent.path, path)
-        for folder in {Path(path).parent for _, path in move}:
+        for folder in map(
+            Path, {os.path.dirname(path) for path in (*(sent.path for sent in add), *(p for _, p in move))}
+        ):
             sync_folder(folder)
         for path in delete:
             with os_errors(self.store.url(path)):

@@ -113,10 +113,10 @@ class S3Uploader(Uploader):
         while True:
             try:
                 if source.size_bytes <= _ONE_REQUEST_BYTES:
-                    return Sent(path, source.size_bytes, self._send_whole(source, path, sending))
+                    return self._send_whole(source, path, sending)
                 with self.flow.large_files.take():
                     upload = upload or self._begin(source, path, sending)
-                    return Sent(path, source.size_bytes, self._send_parts(source, path, sending, upload))
+                    return self._send_parts(source, path, sending, upload)
             except Rejected as error:
                 if error.code not in ("PreconditionFailed", *_UPLOAD_LOST):
                     raise
@@ -140,14 +140,15 @@ class S3Uploader(Uploader):
 
         return retrying(lambda: self.flow.request(attempt))
 
-    def _send_whole(self, source: File, path: str, sending: Sending) -> str | None:
+    def _send_whole(self, source: File, path: str, sending: Sending) -> Sent:
         size_bytes = source.size_bytes
         with self.flow.in_flight(size_bytes), Body([read_checked(source)], size_bytes, sending.progress) as body:
 
-            def put(conditional: bool, crc: bool) -> str | None:
-                return self._put("put_object", path, body, crc=crc, **self._guard(path, sending, conditional))[1]
+            def put(conditional: bool, crc: bool) -> tuple[str, str | None]:
+                return self._put("put_object", path, body, crc=crc, **self._guard(path, sending, conditional))
 
-            return self._some_way(put)
+            etag, checksum = self._some_way(put)
+        return Sent(path, size_bytes, checksum, version=etag.strip('"'))
 
     def _begin(self, source: File, path: str, sending: Sending) -> dict[str, Any]:
         self.abandon(path, sending.saved)
@@ -171,7 +172,7 @@ class S3Uploader(Uploader):
                 backoff.after(error)
                 self.abandon(path, {"upload": None})
 
-    def _send_parts(self, source: File, path: str, sending: Sending, upload: dict[str, Any]) -> str | None:
+    def _send_parts(self, source: File, path: str, sending: Sending, upload: dict[str, Any]) -> Sent:
         def send_part(part: Part) -> list[Any]:
             name, size_bytes = f"part/{part.number}", part.stop - part.start
             saved = sending.saved.get(name)
@@ -211,8 +212,9 @@ class S3Uploader(Uploader):
         wrong_size = answer.get("ContentLength", source.size_bytes) != source.size_bytes
         if wrong_size or _whole_crc(answer) not in (None, expected[0]):
             raise Damaged(f"{self.store.url(path)} was stored wrongly. Send it again with --overwrite.")
-        found = _whole_crc(answer), f"etag/{upload['part_bytes']}:" + answer.get("ETag", "").strip('"')
-        return next((checksum for checksum in expected if checksum in found), None)
+        version = answer.get("ETag", "").strip('"')
+        found = _whole_crc(answer), f"etag/{upload['part_bytes']}:{version}"
+        return Sent(path, source.size_bytes, next((one for one in expected if one in found), None), version=version)
 
     def _complete(self, path: str, sending: Sending, upload: dict[str, Any], parts: list[Any], whole: int) -> Any:
         request = {"Key": path, "UploadId": upload["id"]}

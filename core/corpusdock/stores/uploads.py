@@ -25,6 +25,8 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     """What the store confirmed, as "algorithm:hex". None where only size and version could be checked."""
     inline: tuple[StoreSpec, Entry] | None = None
     """The source of a small file that travels inside the commit instead."""
+    version: str | None = None
+    """What a listing will show, where the store said."""
     only_if_absent: bool = False
     """The commit must not replace a different file."""
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from corpusdock.base.errors import Incomplete, NotFound, Unsupported
 from corpusdock.corpus.globs import Glob, expand_braces
-from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, STAGING
+from corpusdock.corpus.markers import INCOMPLETE, MANIFEST, STAGING
 from corpusdock.corpus.matching import matched_files, root_of
 from corpusdock.stores import Entry, Place
 

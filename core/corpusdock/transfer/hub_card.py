@@ -52,7 +52,7 @@ def _as_uploaded(place: Place) -> dict[str, Splits]:
 
 def _patterns(paths: list[str], everything: list[str]) -> str | list[str]:
     """Return one glob if it picks exactly these files, or else each of them."""
-    prefix, suffix = os.path.commonprefix(paths).rstrip("0123456789"), Path(paths[0]).suffix
+    prefix, suffix = os.path.commonprefix(paths).rstrip("0123456789"), Path(paths[0]).suffix  # noqa: RUF071
     folder = prefix[: prefix.rfind("/") + 1]
     for pattern in (f"{glob.escape(prefix)}*{suffix}", f"{glob.escape(folder)}**/*{suffix}") * (len(paths) > 1):
         if sorted(filter(Glob(pattern).matches, everything)) == sorted(paths):

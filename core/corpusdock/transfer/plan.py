@@ -1,5 +1,6 @@
 """What a copy will do, decided before its first byte."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -54,6 +55,8 @@ def present(destination: Place, paths: Collection[str]) -> dict[str, Entry]:
         return None
 
     if not store.remote:
+        if not os.path.lexists(destination.path):
+            return {}
         return {entry.path: entry for entry in map(look_up, paths) if entry}
     most = None if store.uploader().needs_commit else _LISTED_FOR_ONE_LOOK_UP * (len(paths) // 8 + 2)
     with suppress(NotFound):

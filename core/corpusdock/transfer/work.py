@@ -11,6 +11,7 @@ from corpusdock.base.errors import Cancelled, CorpusdockError, Damaged, DiskFull
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import MIB, format_size, plural
 from corpusdock.jobs.run import RECEIPT, Run
+from corpusdock.jobs.submit import digest
 from corpusdock.jobs.tasks import Task, TaskContext, patiently, plain
 from corpusdock.stores import Entry, File, Place, connect
 from corpusdock.stores.checksums import checksum_of
@@ -92,7 +93,8 @@ class CopyWork:
             from corpusdock.transfer.hub_card import card_notes
 
             notes = [*notes, *card_notes(plan)]
-        run.put(VERSIONS, versions_at(plan.destination.place(), self.wanted))
+        versions = [sent and sent.version for sent in map(self._receipt, self.wanted.values())]
+        run.put(VERSIONS, digest(versions) if all(versions) else versions_at(plan.destination.place(), self.wanted))
         return list(notes)
 
     def _added(self) -> list[str]:
@@ -195,6 +197,8 @@ class CopyWork:
             raise
         run.phase("Finishing")
         commits.flush()
+        if not self.destination.store.remote:
+            self.uploader.commit("", add=[sent for sent in map(self._receipt, entries) if sent])
 
     def _send(self, entry: Entry, context: TaskContext) -> Sent:
         path = self.destination.child(self.root.relative(entry))

@@ -97,7 +97,7 @@ def test_a_source_that_changes_or_a_spill_that_goes_is_named(source, local, home
 @pytest.fixture
 def cluster(tmp_path):
     """A real scheduler on loopback. `cluster.add()` starts a worker process."""
-    pytest.importorskip("distributed")
+    distributed = pytest.importorskip("distributed")
     processes, file = [], tmp_path / "scheduler.json"
 
     def start(role, *arguments, **environment):
@@ -118,11 +118,8 @@ def cluster(tmp_path):
 
             return wait_until(written, "the scheduler")
 
-        def wait_for(self, count):
-            import distributed
-
-            with distributed.Client(self.address, set_as_default=False) as client:
-                client.wait_for_workers(count, timeout=90)
+        def client(self):
+            return distributed.Client(self.address, set_as_default=False)
 
     start("scheduler", "--port=0")
     yield Cluster()
@@ -132,16 +129,22 @@ def cluster(tmp_path):
 
 
 def test_a_cluster_gives_the_same_bytes_through_a_lost_worker_and_a_lost_runner(source, local, tmp_path, cluster, gpt2):
-    workers = [cluster.add(), cluster.add()]
+    workers = [cluster.add() for _ in range(3)]
     url = source.put(in_files(ROWS, 6))
-    options = ["--shard-size=100kB", "--holdout=dev=1%", "--shuffle", "--dedup=group", "--tokenizer", gpt2]
-    cluster.wait_for(2)
-    arguments = ["shard", url, local.url, *options, "--cluster", cluster.address]
+    options = ["--shard-size=70kB", "--holdout=dev=1%", "--shuffle", "--dedup=group", "--tokenizer", gpt2]
+    with cluster.client() as client:
+        client.wait_for_workers(3, timeout=90)
+    arguments = ["shard", url, local.url, *options, "--cluster", cluster.address, "--workers=2"]
     kill_after("shard/", 5, *arguments)
     corpusdock(*arguments, "--detach")
     job, before = cd.get_job(cd.list_jobs()[-1].id), sum(name.startswith("shard/") for _, name in marks())
-    wait_until(staged(before + 10), "more shards")
-    workers[0].send_signal(signal.SIGKILL)
+    with cluster.client() as client:
+        pids = client.run(os.getpid)
+        wait_until(staged(before + 5), "more shards")
+        busy = wait_until(lambda: [pids[name] for name, keys in client.processing().items() if keys], "a task")
+    for worker in workers:
+        if worker.pid in busy:
+            worker.kill()
     job.wait(90)
     assert any("worker of the cluster was lost" in message for _, message in job.log())
     assert local.files() == undisturbed(tmp_path, url, *options)

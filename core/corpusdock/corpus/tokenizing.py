@@ -163,14 +163,14 @@ class Tokenizer:
 
     def _encode(self, texts: pa.Array) -> pa.Array:
         encodings = self._compiled.encode_batch(texts.fill_null("").to_pylist())
-        lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
+        end = [] if self._end_id is None else [self._end_id]
+        lengths = np.fromiter(map(len, encodings), np.int64, len(encodings)) + len(end)
         if texts.nbytes < _SHORT_TEXT_BYTES * len(texts):
-            ids = np.fromiter(chain.from_iterable([one.ids for one in encodings]), self._dtype, lengths.sum())
+            ids = np.fromiter(chain.from_iterable([one.ids + end for one in encodings]), self._dtype, lengths.sum())
         else:
-            parts = [np.from_dlpack(one.ids_dlpack) for one in encodings]
+            parts: list[NDArray[Any]] = [np.array(end, np.int64)] * (2 * len(encodings))
+            parts[::2] = [np.from_dlpack(one.ids_dlpack) for one in encodings]
             ids = np.concatenate(parts, dtype=self._dtype, casting="unsafe")
-        if self._end_id is not None:
-            ids, lengths = np.insert(ids, lengths.cumsum(), self._end_id), lengths + 1
         offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
         mask = texts.is_null() if self._keeps_nulls and texts.null_count else None
         return pa.ListArray.from_arrays(offsets, pa.array(ids), self.type, mask=mask)

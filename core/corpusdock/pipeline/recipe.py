@@ -130,7 +130,7 @@ class Recipe:
     def writer(self) -> Writer:
         if self.passes_lines:
             return self.options.writer(pa.schema([]))
-        return self.options.writer(self.finish(empty_table(self.schema)).schema)
+        return self.options.writer(as_table(self.finish(empty_table(self.schema))).schema)
 
     def decode(self, blocks: Sequence[Block], *, only_judged: bool = False) -> tuple[Decoded, list[int]]:
         """Decode one or more blocks. Also return how many sound rows each has."""

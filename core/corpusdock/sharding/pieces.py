@@ -21,7 +21,6 @@ from corpusdock.sharding.reading import Read, read_inputs
 from corpusdock.sharding.spill import Segment
 
 _LARGEST_SHARE_OF_A_SHARD = 0.3
-_GROUPS_BETWEEN_RELEASES = 8
 
 
 @dataclass
@@ -129,8 +128,9 @@ def _encode(order: Order, recipe: Recipe, group: _Group) -> list[Step]:
     if any(map(row_count, group.parts)):
         rows = joined(group.parts)
         group.parts.clear()
-        if order.options.picks_rows and group.start.group % _GROUPS_BETWEEN_RELEASES == 0:
+        if order.options.picks_rows and group.start.group % (8 if order.threads > 2 else 32) == 0:
             # Arrow's allocator holds on to freed buckets long enough for several to add up.
+            # Releasing costs page faults, so it is done more often only where more threads hold memory.
             pa.default_memory_pool().release_unused()
         found = list(pieces(rows, f"{order.label}-{group.start.group:07d}-0", weight(rows)))
     later = [Step(replace(group.start, pieces=index), *found[index]) for index in range(1, len(found))]

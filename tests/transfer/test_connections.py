@@ -137,3 +137,12 @@ def test_settings_that_cannot_be_used_are_not_overwritten(content, error):
     with pytest.raises(error, match=r"settings\.json"):
         cd.set_job_limit(2)
     assert (cd.config_dir() / "settings.json").read_text() == content
+
+
+@pytest.mark.minio
+def test_settings_can_be_tried_before_they_are_saved(s3, s3_server):
+    settings = {"endpoint": s3_server.url, "access_key": s3_servers.ACCESS_KEY}
+    assert "can be listed" in cd.try_connection("new", secret=s3_servers.SECRET_KEY, url=s3.put(FILES), **settings)
+    with pytest.raises(cd.Denied, match="rejected the credentials"):
+        cd.try_connection("new", secret="wrong", **settings)
+    assert cd.list_connections() == []

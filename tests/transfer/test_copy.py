@@ -92,3 +92,7 @@ def test_choosing_files(hub, local, suffix, options, names):
     rows = {f"{config}/{split}.jsonl": b'{"a": 1}\n' for config in ("en", "fr") for split in ("train", "test")}
     corpusdock("copy", hub.put({"README.md": _CARD, **rows}) + suffix, local.url, *options)
     assert sorted(local.files()) == names
+
+
+def test_the_size_of_a_copy(local):
+    assert cd.copy_size(local.put({**FILES, ".env": b"x"}), exclude="*.bin") == (2, 4, [".env"])

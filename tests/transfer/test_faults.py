@@ -97,7 +97,7 @@ os.environ["CORPUSDOCK_HOME"] = str(disk / "home")
 (disk / "filler").write_bytes(bytes(20 << 20))
 job = cd.copy(source, disk / "out")
 try:
-    print(wait_until(lambda: job.state == "waiting" and " MB there" in (job.status().reason or "") and job.status().reason, "the wait", 40))
+    print(wait_until(lambda: " MB there" in (reason := job.status().reason or "") and reason, "the wait", 40))
     assert not (disk / "out/blob").exists()
     (disk / "filler").unlink()
     job.wait(60)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import corpusdock as cd
@@ -142,9 +144,7 @@ def test_limits_are_checked_before_the_first_byte(local, hub):
         uploader.check_limits({f"a/{n}/file": 1 for n in range(10_001)})
 
 
-def test_uploading_leaves_the_environment_alone(local, hub, monkeypatch):
-    import os
-
+def test_uploading_leaves_the_environment_alone(local, hub):
     before = dict(os.environ)
     local.put(FILES)
     uploader = locate(hub.put({})).store.uploader()

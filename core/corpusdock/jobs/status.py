@@ -22,6 +22,9 @@ class JobStatus(Struct, frozen=True, kw_only=True):
     source: str
     destination: str
     destination_key: str
+    src_connection: str | None = None
+    dest_connection: str | None = None
+    """The names of saved connections, as they were given."""
     settings: Settings = Settings()
     state: str = "queued"
     """queued, running, waiting, paused, interrupted, failed, cancelled or done."""

@@ -61,8 +61,8 @@ def _usual(scheme: str) -> Connection:
     if scheme == "hf":
         from huggingface_hub import get_token
 
-        endpoint = checked_endpoint(env.get("HF_ENDPOINT")) or HUB_ENDPOINT
-        return Connection(endpoint=endpoint, credentials=_fingerprint(get_token()))
+        hub = checked_endpoint(env.get("HF_ENDPOINT")) or HUB_ENDPOINT
+        return Connection(endpoint=hub, credentials=_fingerprint(get_token()))
     endpoint, region = _configured_s3(None)
     endpoint = env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL") or endpoint
     ignored = env.get("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "").lower() == "true"

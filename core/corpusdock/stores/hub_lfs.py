@@ -28,7 +28,8 @@ class Lfs:
 
     def ask(self, blobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Return the Hub's instructions for each object. One that it already holds has no "actions"."""
-        store, found = self._store, {}
+        store = self._store
+        found: dict[str, list[dict[str, Any]]] = {}
         for start in range(0, len(blobs), _OBJECTS_PER_REQUEST):
             request = {"operation": "upload", "transfers": ["basic", "multipart"], "hash_algo": "sha256"}
             answer = store.client.call(

@@ -68,7 +68,10 @@ class Body(io.RawIOBase):
 
     def md5(self) -> bytes:
         self._file.seek(0)
-        return hashlib.file_digest(self._file, lambda: hashlib.md5(usedforsecurity=False)).digest()  # type: ignore[arg-type]
+        digest = hashlib.md5(usedforsecurity=False)
+        while data := self._file.read(MIB):
+            digest.update(data)
+        return digest.digest()
 
     def arguments(self, *, crc: bool) -> dict[str, Any]:
         """Return the body and its checksum, for one attempt."""

@@ -188,7 +188,8 @@ class S3Uploader(Uploader):
             return [*saved[1:], size_bytes]
 
         check = SourceCheck(source, computed_elsewhere=("crc32",))
-        parts, whole, all_confirmed = [], 0, True
+        parts: list[dict[str, Any]] = []
+        whole, all_confirmed = 0, True
         for etag, crc, confirmed, size in in_parts(
             source.size_bytes, upload["part_bytes"], send_part, sending.progress
         ):

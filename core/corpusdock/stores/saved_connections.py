@@ -1,11 +1,16 @@
 """Listing, saving, removing and trying named connections. Their secrets go to the system keyring and nowhere else."""
 
+import math
+import secrets
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
 from corpusdock.base.errors import Denied, MissingCredentials, Unsupported, UsageError
 from corpusdock.base.settings import SavedConnection, changing_settings, read_settings
+from corpusdock.stores import urls
+from corpusdock.stores.base import Connection, StoreSpec
 from corpusdock.stores.connections import (
     BUILT_IN,
     KEYRING_SERVICE,
@@ -15,7 +20,7 @@ from corpusdock.stores.connections import (
     resolved,
     saved_connection,
 )
-from corpusdock.stores.places import locate
+from corpusdock.stores.places import Place, connect
 
 
 def list_connections() -> list[SavedConnection]:
@@ -38,6 +43,42 @@ def save_connection(
 
     Where no credentials are given, a secret saved earlier is kept for as long as the endpoint stays the same.
     """
+    saved, keys = _described(
+        name,
+        service,
+        endpoint=endpoint,
+        profile=profile,
+        region=region,
+        anonymous=anonymous,
+        requester_pays=requester_pays,
+        access_key=access_key,
+        secret=secret,
+    )
+    with changing_settings() as settings:
+        old = next((other for other in settings.connections if other.name == saved.name), None)
+        kept = _inherits_secret(saved, old)
+        saved = replace(saved, has_secret=bool(keys) or kept)
+        if keys:
+            _keep_secret(saved, "\n".join(keys))
+        if old and not kept and not (keys and _account(old) == _account(saved)):
+            _drop_secret(old)
+        others = [other for other in settings.connections if other is not old]
+        settings.connections = sorted([*others, saved], key=lambda connection: connection.name)
+    return saved
+
+
+def _described(
+    name: str,
+    service: str = "s3",
+    *,
+    endpoint: str | None = None,
+    profile: str | None = None,
+    region: str | None = None,
+    anonymous: bool = False,
+    requester_pays: bool = False,
+    access_key: str | None = None,
+    secret: str | None = None,
+) -> tuple[SavedConnection, list[str]]:
     saved = SavedConnection(
         name=name.strip(),
         service=service,
@@ -49,18 +90,13 @@ def save_connection(
     )
     keys = [key.strip() for key in (access_key, secret) if key and key.strip()]
     _check(saved, keys, bool(access_key))
-    with changing_settings() as settings:
-        old = next((other for other in settings.connections if other.name == saved.name), None)
-        same_place = old is not None and (old.service, old.endpoint) == (service, saved.endpoint)
-        kept = bool(old and old.has_secret and same_place and not profile and not anonymous)
-        saved = replace(saved, has_secret=bool(keys) or kept)
-        if keys:
-            _keep_secret(saved, "\n".join(keys))
-        if old and not kept and not (keys and _account(old) == _account(saved)):
-            _drop_secret(old)
-        others = [other for other in settings.connections if other is not old]
-        settings.connections = sorted([*others, saved], key=lambda connection: connection.name)
-    return saved
+    return saved, keys
+
+
+def _inherits_secret(saved: SavedConnection, old: SavedConnection | None) -> bool:
+    if old is None or saved.profile or saved.anonymous:
+        return False
+    return old.has_secret and (old.service, old.endpoint) == (saved.service, saved.endpoint)
 
 
 def _check(saved: SavedConnection, keys: list[str], has_access_key: bool) -> None:
@@ -119,22 +155,46 @@ def check_connection(name: str, url: str | None = None) -> str:
     `url` is a place to list, for credentials that may not list buckets.
     """
     saved = saved_connection(name)
+    return _try(saved, resolved(saved), url)
+
+
+def try_connection(name: str, service: str = "s3", *, url: str | None = None, **settings: Any) -> str:
+    """Do as `check_connection` does for what `save_connection` would save, saving nothing."""
+    saved, keys = _described(name, service, **settings)
+    old = next((other for other in list_connections() if other.name == saved.name), None)
+    connection = resolved(replace(saved, has_secret=bool(keys) or _inherits_secret(saved, old)))
+    if not keys:
+        return _try(saved, connection, url)
+    connection = replace(connection, name=f"{saved.name} (trial {secrets.token_hex(4)})")
+    remembered_secrets[keyring_account(connection)] = "\n".join(keys), math.inf
+    try:
+        return _try(saved, connection, url)
+    finally:
+        remembered_secrets.pop(keyring_account(connection), None)
+
+
+def _place(url: str, saved: SavedConnection, connection: Connection) -> Place:
+    address, scheme = urls.parse(url), "hf" if saved.service == "hub" else "s3"
+    if address.scheme.partition("-")[0] != scheme:
+        raise UsageError(f"{url} is not on that service. Give an {scheme}:// address to try {saved.name!r} on.")
+    return Place(connect(StoreSpec(address.scheme, address.root, address.revision, connection)), address.path)
+
+
+def _try(saved: SavedConnection, connection: Connection, url: str | None) -> str:
     if url:
-        place = locate(url, name)
-        if not place.store.remote:
-            raise UsageError(f"{url} is a local path. Give an s3:// or hf:// address to try {name!r} on.")
+        place = _place(url, saved, connection)
         next(place.pages(), None)
         return f"{place.url} can be listed."
     if saved.service == "hub":
         from corpusdock.stores.hub_client import HubClient
 
-        client = HubClient(resolved(saved))
+        client = HubClient(connection)
         if not client.authorization():
             client.call("GET", "/api/datasets", client.endpoint, params={"limit": 1})
             return f"{client.endpoint} answers. With no token, only public datasets can be read."
         return f"Logged in as {client.call('GET', '/api/whoami-v2', client.endpoint).json()['name']}."
     try:
-        next(locate("s3://", name).pages(), None)
+        next(_place("s3://", saved, connection).pages(), None)
     except Denied as error:
         if not saved.anonymous or isinstance(error, MissingCredentials):
             raise

@@ -11,14 +11,30 @@ from corpusdock.base.units import parse_size
 from corpusdock.jobs.handle import Job
 from corpusdock.jobs.status import JobStatus, Settings
 from corpusdock.jobs.submit import submit
-from corpusdock.stores import locate
+from corpusdock.stores import Place, locate
 from corpusdock.transfer.choice import Choice, choose
 from corpusdock.transfer.plan import CopyPlan, plan_copy, targets, versions_at
 from corpusdock.transfer.work import BEGUN, VERSIONS
 
 
-def _patterns(given: str | Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(sorted(given))
+def _choice(origin: Place, config: str | None, split: str | None, *globs: str | Sequence[str]) -> Choice:
+    include, exclude = ((given,) if isinstance(given, str) else tuple(sorted(given)) for given in globs)
+    return Choice(config or origin.config, split or origin.split, include, exclude)
+
+
+def copy_size(
+    source: str | os.PathLike[str],
+    *,
+    config: str | None = None,
+    split: str | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    src_connection: str | None = None,
+) -> tuple[int, int, list[str]]:
+    """Return the files and bytes that `copy` would take from `source`, and the names that it would leave out."""
+    origin = locate(source, src_connection, must_exist=True)
+    chosen = choose(origin, _choice(origin, config, split, include, exclude))
+    return len(chosen.entries), sum(entry.size_bytes for entry in chosen.entries), chosen.left_out
 
 
 def copy(
@@ -47,7 +63,7 @@ def copy(
     """
     settings = Settings(limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate))
     origin, target = locate(source, src_connection, must_exist=True), locate(destination, dest_connection)
-    choice = Choice(config or origin.config, split or origin.split, _patterns(include), _patterns(exclude))
+    choice = _choice(origin, config, split, include, exclude)
     chosen = cache(lambda: choose(origin, choice))
 
     def plan() -> tuple[CopyPlan, int]:
@@ -61,7 +77,13 @@ def copy(
 
     return submit(
         JobStatus(
-            kind="copy", source=origin.url, destination=target.url, destination_key=target.key, settings=settings
+            kind="copy",
+            src_connection=src_connection,
+            dest_connection=dest_connection,
+            source=origin.url,
+            destination=target.url,
+            destination_key=target.key,
+            settings=settings,
         ),
         [origin.key, target.key, choice, overwrite, card],
         plan,

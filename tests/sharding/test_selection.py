@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import corpusdock as cd
 from corpusdock.pipeline.keys import exact_bounds, places, row_keys
 from tests.sharding.helpers import ids, in_files, lines, manifest
+from tests.support.commands import corpusdock
 from tests.support.corpora import documents, jsonl, parquet, parquet_rows
 
 ROWS = documents(6000, words=10)
@@ -171,3 +172,10 @@ def test_columns_that_the_sample_missed(source, sharded, options):
     assert sorted(map(json.dumps, found)) == sorted(json.dumps({"id": r["id"], "late": r.get("late")}) for r in rows)
     files = sharded(url, shard_size="20kB", **options)
     assert len(parquet_rows(files) + parquet_rows(files, "dev")) == len(rows)
+
+
+def test_a_filter_does_not_depend_on_the_hosts_time_zone(source, local, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    url = source.put({"a.parquet": parquet(pa.table({"seen": pa.array([0, 20 * 3600], pa.timestamp("s", "UTC"))}))})
+    corpusdock("shard", url, local.url, "--where", "day(seen) = 1")
+    assert cd.verify(local.url).rows == 2

@@ -6,13 +6,12 @@ import msgspec
 from msgspec import Struct
 
 from corpusdock.base.errors import Damaged, Unsupported
+from corpusdock.corpus.markers import INCOMPLETE as INCOMPLETE
+from corpusdock.corpus.markers import MANIFEST as MANIFEST
+from corpusdock.corpus.markers import STAGING as STAGING
 from corpusdock.formats.base import Shard
 from corpusdock.stores import File
 
-MANIFEST = ".corpusdock.json"
-STAGING = ".corpusdock-staging"
-INCOMPLETE = ".corpusdock-incomplete"
-"""A marker that exists while a job is giving its shards their final names."""
 VERSION = 1
 
 

@@ -4,7 +4,7 @@ Both the plan and the estimate rest on it.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -13,9 +13,9 @@ from corpusdock.base.errors import UsageError
 from corpusdock.base.units import KIB, MIB, Figure
 from corpusdock.corpus.access import scan_shape
 from corpusdock.corpus.corpus import Corpus
-from corpusdock.corpus.sampling import Probe, Sample, take_sample
+from corpusdock.corpus.sampling import Sample, take_sample
 from corpusdock.corpus.tokenizing import INPUT_IDS, Packer
-from corpusdock.formats.base import Lines
+from corpusdock.formats.base import Block, Lines
 from corpusdock.formats.registry import writer_for
 from corpusdock.formats.shapes import join_rows
 from corpusdock.formats.slices import Slice
@@ -24,6 +24,7 @@ from corpusdock.pipeline.recipe import Batch, Recipe, as_table, carried_columns,
 from corpusdock.pipeline.where import matches
 
 LARGEST_PIECE_BYTES = 4 * MIB
+_POOLED_BYTES = 256 * KIB
 _SMALLEST_BLOCK_BYTES = 256 * KIB
 _SCANNED_FOR_A_COLUMN_BYTES = 256 * MIB
 
@@ -105,7 +106,7 @@ def try_on_sample(corpus: Corpus, options: ShardOptions) -> Trial:
     recipe, source = _recipe(corpus, options, samples, passes_lines)
     splits, overhead_bytes = {}, 0
     for name, sample in samples.items():
-        tried = [_try(recipe, probe, source) for probe in sample.probes]
+        tried = _try_probes(recipe, sample, source)
         overhead_bytes = max([overhead_bytes, *(one.overhead_bytes for one in tried)])
         splits[name] = _scaled(sample, tried, options, sum(file.entry.size_bytes for file in files[name]))
     return Trial(recipe, splits, overhead_bytes)
@@ -127,10 +128,20 @@ def _recipe(
     return Recipe.for_source(options, source, passes_lines), source
 
 
-def _try(recipe: Recipe, probe: Probe, source: pa.Schema) -> _Tried:
-    if not probe.blocks:
+def _try_probes(recipe: Recipe, sample: Sample, source: pa.Schema) -> list[_Tried]:
+    tried = [_try(recipe, probe.blocks, source) for probe in sample.probes]
+    apart = sum(one.output_bytes for one in tried)
+    if len(tried) < 2 or not 0 < apart < _POOLED_BYTES:
+        return tried
+    # A piece of a few rows is mostly headers, and the job will gather tiny files into full pieces.
+    together = _try(recipe, [block for probe in sample.probes for block in probe.blocks], source).output_bytes
+    return [replace(one, output_bytes=one.output_bytes * together // apart) for one in tried]
+
+
+def _try(recipe: Recipe, blocks: Sequence[Block], source: pa.Schema) -> _Tried:
+    if not blocks:
         return _Tried()
-    options, decoded = recipe.options, recipe.decode(probe.blocks)[0]
+    options, decoded = recipe.options, recipe.decode(blocks)[0]
     rows: Batch = decoded.rows
     source_rows = row_count(rows)
     if options.where:
@@ -148,7 +159,7 @@ def _try(recipe: Recipe, probe: Probe, source: pa.Schema) -> _Tried:
     recipe.writer.write([piece], lambda suffix: scales)
     expanded_bytes = weight(finished)
     if recipe.passes_lines:
-        expanded_bytes = sum(block.decode(source, partial=True).table.nbytes for block in probe.blocks)
+        expanded_bytes = sum(block.decode(source, partial=True).table.nbytes for block in blocks)
         expanded_bytes = expanded_bytes * count // source_rows
     return _Tried(
         source_rows,

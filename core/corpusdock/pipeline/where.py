@@ -20,7 +20,10 @@ _CLOCKS = re.compile(r"\b(current_(?:date|time|timestamp)|localtime(?:stamp)?|us
 
 @cache
 def _database() -> Any:
-    return connect(threads=1)
+    # The host's own zone would make a cluster, or a resume elsewhere, keep other rows.
+    database = connect(threads=1, allowed_configs="[TimeZone]")
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    return database
 
 
 def named_in(condition: str, columns: Iterable[str]) -> list[str]:

@@ -76,7 +76,13 @@ def shard(
         )
 
     draft = JobStatus(
-        kind="shard", source=corpus.url, destination=target.url, destination_key=target.key, settings=settings
+        kind="shard",
+        source=corpus.url,
+        destination=target.url,
+        destination_key=target.key,
+        settings=settings,
+        src_connection=src_connection,
+        dest_connection=dest_connection,
     )
     identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, chosen.published()]
     return submit(draft, identity, plan, still_done=still_done, restart=restart, start=start)

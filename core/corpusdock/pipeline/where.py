@@ -38,7 +38,11 @@ def check_condition(condition: str, schema: pa.Schema) -> None:
     bare = _QUOTED.sub("", condition)
     unsteady = _CLOCKS.findall(bare)
     if called := re.findall(r"(\w+)\s*\(", bare.lower()):
-        query = "SELECT function_name FROM duckdb_functions() WHERE stability != 'CONSISTENT' AND function_name IN ?"
+        # Functions such as `year` are marked too, but only where they depend on the time zone, which is fixed.
+        query = """
+            SELECT function_name FROM duckdb_functions() WHERE function_name IN ?
+            GROUP BY ALL HAVING bool_and(stability != 'CONSISTENT') OR function_name = 'age'
+        """
         with _database().cursor() as cursor:
             unsteady += [name for (name,) in cursor.execute(query, [called]).fetchall()]
     for name in unsteady:

@@ -1,0 +1,1 @@
+"""Search and SQL over a whole split."""

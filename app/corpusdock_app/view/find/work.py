@@ -1,0 +1,120 @@
+"""Running a search or a query, and reporting what it has found ten times a second."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import corpusdock as cd
+from corpusdock_app.view.find.conditions import condition_of_query, condition_of_search
+from corpusdock_app.view.rows.blocks import Block, block_of
+from corpusdock_app.view.rows.export import write_tables
+from corpusdock_app.view.rows.held import hold_result
+from corpusdock_app.view.work import Handle, Tick, corpus_of, ticking
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MOST_ROWS = 5000
+_MOST_CELLS = 100_000
+_MOST_BYTES = 48_000_000
+_BLOCK_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Search:
+    text: str
+    column: str | None = None
+    match_case: bool = False
+
+    def matches(self, corpus: "cd.Corpus") -> "Iterator[cd.Matches]":
+        columns = None if self.column is None else [self.column]
+        return cd.search(corpus, self.text, columns=columns, match_case=self.match_case)
+
+
+@dataclass(frozen=True)
+class Report:
+    blocks: list[Block]
+    found_rows: int
+    searched_rows: int | None
+    read_bytes: int
+    damage: list[str]
+    where: str | None
+    full: bool
+    """Whether more rows were found than the grid holds."""
+    ended: bool
+
+
+@dataclass
+class _Findings:
+    folder: str
+    blocks: deque[Block] = field(default_factory=deque)
+    damage: deque[str] = field(default_factory=lambda: deque(maxlen=100))
+    found_rows: int = 0
+    searched_rows: int | None = None
+    where: str | None = None
+    full: bool = False
+    held_rows: int = 0
+    held_bytes: int = 0
+
+    def add(self, table: "pa.Table", numbers: Sequence[int]) -> None:
+        """Count some rows, and keep them for the grid while there is room."""
+        room = min(MOST_ROWS, _MOST_CELLS // max(table.num_columns, 1)) - self.held_rows
+        for start in range(0, min(table.num_rows, room), _BLOCK_ROWS):
+            if self.held_bytes < _MOST_BYTES:
+                part = table.slice(start, min(_BLOCK_ROWS, room - start))
+                self.held_rows, self.held_bytes = self.held_rows + part.num_rows, self.held_bytes + part.nbytes
+                self.blocks.append(block_of(hold_result(self.folder, part), part, numbers[start : start + len(part)]))
+        self.found_rows += table.num_rows
+        self.full = self.found_rows > self.held_rows
+
+    def reports(self, gather: Callable[[], None]) -> Iterator[Report]:
+        def run(_: object) -> bool:
+            gather()
+            return True
+
+        for tick in ticking(run):
+            blocks = [self.blocks.popleft() for _ in range(len(self.blocks))]
+            damage = [self.damage.popleft() for _ in range(len(self.damage))]
+            # Several small reports are kinder to the window than one large one.
+            groups = [blocks[start : start + 4] for start in range(0, len(blocks) or 1, 4)]
+            for group in groups:
+                ended = bool(tick.result) and group is groups[-1]
+                yield Report(
+                    group, self.found_rows, self.searched_rows, tick.read_bytes, damage, self.where, self.full, ended
+                )
+
+
+def find(handle: Handle, folder: str, wanted: Search | str) -> Iterator[Report]:
+    """Run a search, which goes on counting once the grid is full, or some SQL, which stops then."""
+    findings = _Findings(folder)
+
+    def search(wanted: Search) -> None:
+        corpus, schema = corpus_of(handle), None
+        for found in wanted.matches(corpus):
+            if found.table.schema != schema:
+                schema = found.table.schema
+                findings.where = condition_of_search(schema, wanted.text, wanted.match_case)
+            findings.add(found.table, found.row_numbers)
+            findings.searched_rows = found.searched_rows
+            findings.damage.extend(map(str, found.damage))
+
+    def query(sql: str) -> None:
+        with cd.query(corpus_of(handle), sql) as answer:
+            findings.where = condition_of_query(sql)
+            for table in answer:
+                findings.add(table, range(findings.found_rows + 1, findings.found_rows + table.num_rows + 1))
+                if findings.full:
+                    return
+
+    return findings.reports(lambda: search(wanted) if isinstance(wanted, Search) else query(wanted))
+
+
+def export_answer(handle: Handle, sql: str, path: str) -> Iterator[Tick[int]]:
+    """Run a query again, and write all of its rows."""
+
+    def write(_: object) -> int:
+        with cd.query(corpus_of(handle), sql) as answer:
+            return write_tables(answer, path)
+
+    return ticking(write)

@@ -1,0 +1,92 @@
+"""Tables as the short text that a grid draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import corpusdock as cd
+from corpusdock_app.view.media import bytes_in, content_of
+from corpusdock_app.view.rows.held import Key, Spot
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Look = Literal["number", "text", "nested", "bytes", "image"]
+
+CELL_CHARACTERS = 160
+_ON_ONE_LINE = {
+    **{code: 0x2400 + code for code in range(32)},
+    **dict.fromkeys(map(ord, "\n\x85\u2028\u2029"), "↵ "),
+    ord("\t"): " ",
+    ord("\r"): "",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    look: Look
+
+
+@dataclass(frozen=True)
+class Block:
+    key: Key
+    columns: list[Column]
+    cells: dict[str, list[str | None]]
+    numbers: Sequence[int]
+    """The number that each row is shown under."""
+    estimated: bool = False
+    damage: Sequence[str] = ()
+    start: Spot | None = None
+    next: Spot | None = None
+    """None where the rows end."""
+    good_count: int = 1
+    """How many rows like these make a block that is quick to read and to hold."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else text.translate(_ON_ONE_LINE)
+
+
+def type_name(kind: "pa.DataType") -> str:
+    """Name a type in a word or two."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return type_name(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        name: str = kind.extension_name
+        return name.removeprefix("arrow.") if name.startswith("arrow.") else type_name(kind.storage_type)
+    if pa.types.is_struct(kind) or pa.types.is_map(kind):
+        return str(kind).partition("<")[0]
+    if pa.types.is_nested(kind) and kind.num_fields == 1:
+        return f"list of {type_name(kind.value_type)}"
+    return {"double": "float64", "float": "float32", "halffloat": "float16"}.get(str(kind), str(kind)).removeprefix(
+        "large_"
+    )
+
+
+def shown(name: str, values: "pa.ChunkedArray") -> tuple[Column, list[str | None]]:
+    """Return a column's values as a line each."""
+    import pyarrow as pa
+
+    kind, types = values.type, pa.types
+    cells = [text and one_line(text) for text in cd.cells(values, CELL_CHARACTERS)]
+    if "binary" in str(kind):
+        contents = [None if data is None else content_of(data) for data in map(bytes_in, values)]
+        if kinds := {content.kind for content in contents if content}:
+            cells = [str(content) if content else text for content, text in zip(contents, cells, strict=True)]
+            media = next((each for each in ("image", "audio", "video") if each in kinds), type_name(kind))
+            return Column(name, media, "image" if media == "image" else "bytes"), cells
+    number = types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
+    nested = types.is_nested(kind) or isinstance(kind, pa.JsonType)
+    return Column(name, type_name(kind), "number" if number else "nested" if nested else "text"), cells
+
+
+def block_of(key: Key, table: "pa.Table", numbers: Sequence[int]) -> Block:
+    found = [shown(n, values) for n, values in zip(table.column_names, table.columns, strict=True)]
+    return Block(key, [column for column, _ in found], {column.name: cells for column, cells in found}, numbers)

@@ -1,0 +1,102 @@
+"""How the grid's cells and headers are drawn. Text is painted as it is, so none can be taken for markup."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QFont, QImage, QPainter, QPixmap
+from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from corpusdock_app.look.theme import colour
+from corpusdock_app.view.media import Picture
+from corpusdock_app.view.rows.blocks import one_line
+from corpusdock_app.view.rows.model import Index, RowsModel
+
+PADDING = 8
+THUMBNAIL = QSize(84, 56)
+
+_MIDDLE = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
+_LEFT, _RIGHT = _MIDDLE | Qt.AlignmentFlag.AlignLeft.value, _MIDDLE | Qt.AlignmentFlag.AlignRight.value
+_SELECTED, _FOCUSED = QStyle.StateFlag.State_Selected, QStyle.StateFlag.State_HasFocus
+
+
+def pixmap_of(picture: Picture) -> QPixmap:
+    image = QImage(picture.pixels, picture.width, picture.height, QImage.Format.Format_RGBA8888)
+    return QPixmap.fromImage(image.copy())
+
+
+def draw_line(painter: QPainter, area: QRect, text: str, token: str = "text", *, right: bool = False) -> None:
+    """Draw as much of a line as fits."""
+    painter.setPen(colour(token))
+    # Shaping is the cost of a repaint, and no character is narrower than this.
+    text = painter.fontMetrics().elidedText(text[: area.width() // 3 + 2], Qt.TextElideMode.ElideRight, area.width())
+    painter.drawText(area, _RIGHT if right else _LEFT, text)
+
+
+def variant(font: QFont, scale: float = 1, *, bold: bool = False, italic: bool = False) -> QFont:
+    font = QFont(font)
+    font.setPointSizeF(font.pointSizeF() * scale)
+    font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    font.setItalic(italic)
+    return font
+
+
+class CellPainter(QStyledItemDelegate):
+    def __init__(self, parent: QWidget, model: RowsModel, thumbnail: Callable[[int, int], QPixmap | None]) -> None:
+        super().__init__(parent)
+        self._model, self._thumbnail = model, thumbnail
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        row, column, cell, state = index.row(), index.column(), option.rect, option.state
+        text, look = self._model.text(row, column), self._model.column(column).look
+        if state & _SELECTED:
+            painter.fillRect(cell, colour("selection"))
+        area = cell.adjusted(PADDING, 0, -PADDING, 0)
+        if text is None:
+            painter.save()
+            painter.setFont(variant(painter.font(), italic=True))
+            draw_line(painter, area, "null", "faint", right=look == "number")
+            painter.restore()
+        elif look == "image" and (pixmap := self._thumbnail(row, column)):
+            size = pixmap.size().scaled(THUMBNAIL.boundedTo(pixmap.size() * 2), Qt.AspectRatioMode.KeepAspectRatio)
+            top = area.top() + (area.height() - size.height()) // 2
+            painter.drawPixmap(QRect(area.left(), top, size.width(), size.height()), pixmap)
+            draw_line(painter, area.adjusted(THUMBNAIL.width() + PADDING, 0, 0, 0), text.partition(", ")[2], "muted")
+        else:
+            draw_line(painter, area, text, "muted" if look in ("bytes", "image") else "text", right=look == "number")
+        if state & _FOCUSED:
+            painter.setPen(colour("accent"))
+            painter.drawRect(cell.adjusted(0, 0, -1, -1))
+
+
+class Header(QHeaderView):
+    """Names above their types, or row numbers."""
+
+    def __init__(self, orientation: Qt.Orientation, model: RowsModel, parent: QWidget) -> None:
+        super().__init__(orientation, parent)
+        self._model = model
+        self._across = orientation == Qt.Orientation.Horizontal
+        self.setSectionsClickable(True)
+        self.setAccessibleName("Columns" if self._across else "Row numbers")
+
+    def sizeHint(self) -> QSize:
+        metrics, rows = self.fontMetrics(), len(self._model.rows)
+        widest = self._model.caption(rows - 1) if rows else ""
+        digits = "".join("0" if each.isdigit() else each for each in widest.rjust(5, "0"))
+        return QSize(metrics.horizontalAdvance(digits) + 2 * PADDING + 2, 2 * metrics.height() + 8)
+
+    def paintSection(self, painter: QPainter, rect: QRect, logicalIndex: int) -> None:
+        painter.fillRect(rect, colour("raised"))
+        painter.fillRect(rect.right(), rect.top(), 1, rect.height(), colour("border"))
+        painter.fillRect(rect.left(), rect.bottom(), rect.width(), 1, colour("border"))
+        area = rect.adjusted(PADDING, 0, -PADDING - 1, -1)
+        if not self._across:
+            painter.setFont(self.font())
+            draw_line(painter, area.adjusted(-PADDING, 0, 0, 0), self._model.caption(logicalIndex), "muted", right=True)
+            return
+        column, half = self._model.column(logicalIndex), area.height() // 2
+        painter.setFont(variant(self.font(), bold=True))
+        draw_line(
+            painter, area.adjusted(0, 4, 0, -half + 1), one_line(column.name[:200]), right=column.look == "number"
+        )
+        painter.setFont(variant(self.font(), 0.88))
+        draw_line(painter, area.adjusted(0, half, 0, -3), column.type, "muted", right=column.look == "number")

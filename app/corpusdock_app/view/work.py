@@ -1,0 +1,208 @@
+"""The corpora that are open in the helper process, and what the header says of them."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import corpusdock as cd
+
+T = TypeVar("T")
+
+_TICK_S = 0.1
+_MOST_COMMITS = 30
+_MOST_TABS = 12
+
+
+@dataclass(frozen=True)
+class Handle:
+    """Names a split to the helper, with enough to open it again should the helper have restarted."""
+
+    number: int
+    url: str
+    connection: str | None = None
+    config: str | None = None
+    split: str | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    handle: Handle
+    url: str
+    name: str
+    format: str
+    configs: list[str]
+    splits: list[str]
+    listed: bool
+    split_named: bool
+    revision: str | None
+    branch: str
+    """What the address calls the revision, unless that is a commit."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class NotACorpus:
+    message: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Totals:
+    files: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Revision:
+    kind: str
+    label: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Tick(Generic[T]):
+    """How far some long work has come. The last one holds its result."""
+
+    read_bytes: int
+    share: float | None = None
+    result: T | None = None
+
+
+@dataclass
+class _Tab:
+    parts: "dict[tuple[str | None, str | None], cd.Corpus]" = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+_tabs: dict[int, _Tab] = {}
+
+
+def warm() -> None:
+    """Load what opening a corpus needs, before one is asked for."""
+    _ = cd.open, cd.cells
+
+
+def corpus_of(handle: Handle) -> "cd.Corpus":
+    """Return a handle's split. All the splits of one handle number share a listing."""
+    tab, key = _tabs.setdefault(handle.number, _Tab()), (handle.config, handle.split)
+    for number in list(_tabs)[:-_MOST_TABS]:
+        _tabs.pop(number, None)
+    if key not in tab.parts:
+        with tab.lock:
+            if not tab.parts:
+                tab.parts[key] = cd.open(handle.url, config=key[0], split=key[1], connection=handle.connection)
+                if handle.number not in _tabs:
+                    tab.parts[key].close()
+    if key not in tab.parts:
+        tab.parts[key] = next(iter(tab.parts.values())).select(config=key[0], split=key[1])
+    return tab.parts[key]
+
+
+def close(number: int) -> None:
+    for corpus in list(_tabs.pop(number, _Tab()).parts.values()):
+        corpus.close()
+
+
+def _at(place: "cd.Place", revision: str) -> str:
+    return f"hf://{place.store.spec.root}@{quote(revision, safe='')}/{place.path}".rstrip("/")
+
+
+def _describe(handle: Handle) -> Opened:
+    corpus = corpus_of(handle)
+    listed, branch = corpus.listed, corpus.place.store.spec.revision or "main"
+    pinned = _at(corpus.place, corpus.revision) if corpus.revision else corpus.url
+    return Opened(
+        replace(handle, url=pinned, config=corpus.config, split=corpus.split),
+        corpus.url,
+        corpus.place.name,
+        corpus.format,
+        corpus.configs,
+        corpus.splits,
+        listed,
+        corpus.chosen_split is not None,
+        corpus.revision,
+        "" if (corpus.revision or "").startswith(branch) else branch,
+        corpus.notes,
+    )
+
+
+def open_corpus(handle: Handle) -> Opened | NotACorpus:
+    try:
+        return _describe(handle)
+    except (cd.NotFound, cd.Unsupported, cd.UsageError) as error:
+        return NotACorpus(str(error), type(error).__name__)
+
+
+def settle(handle: Handle) -> "Iterator[Opened | Totals | cd.Figure | dict[str, list[str]] | str]":
+    """Yield what is known of a split now, again once its listing has ended, and last its labels and estimate."""
+    corpus = corpus_of(handle)
+    if not corpus.listed:
+        yield corpus.row_count()
+    files = corpus.files()[corpus.split]
+    yield _describe(handle)
+    yield Totals(len(files), sum(file.entry.size_bytes for file in files))
+    yield corpus.row_count()
+    # The grid says what is wrong with the rows, and the Shard dialog what keeps them from being written.
+    with suppress(cd.Damaged, cd.Misfit, cd.Unsupported, cd.UsageError):
+        yield class_labels(handle)
+        yield _estimate(corpus)
+
+
+def class_labels(handle: Handle) -> dict[str, list[str]]:
+    features = corpus_of(handle).features
+    return {name: list(map(str, f["names"])) for name, f in features.items() if f.get("_type") == "ClassLabel"}
+
+
+def count_rows(handle: Handle) -> Iterator[Tick[int]]:
+    return ticking(corpus_of(handle).index)
+
+
+def _estimate(corpus: "cd.Corpus") -> str:
+    found = cd.estimate(corpus)
+    return (
+        f"{found.expanded_bytes.as_size().replace('about', 'About')} as Arrow. "
+        f"Sharding needs {found.peak_bytes.as_size()} of the {cd.format_size(found.free_bytes)} free, "
+        f"so it {'fits' if found.fits else 'does not fit'}."
+    )
+
+
+def revisions(handle: Handle) -> list[Revision]:
+    place = corpus_of(handle).place
+    at = partial(_at, place)
+    refs = cd.hub_refs(place.url, connection=handle.connection)
+    commits = islice(cd.hub_commits(place.url, connection=handle.connection), _MOST_COMMITS)
+    return [
+        *(Revision(ref.kind, ref.name, at(ref.name)) for ref in refs),
+        *(Revision("commit", f"{each.id[:7]}  {each.date[:10]}  {each.title[:60]}", at(each.id)) for each in commits),
+    ]
+
+
+def ticking(function: Callable[[Callable[[int, int], None]], T]) -> Iterator[Tick[T]]:
+    """Run `function`, which is given a progress callback, and report on it meanwhile. Closing this stops it."""
+    control = cd.Control()
+    share = None
+
+    def progress(done: int, total: int) -> None:
+        nonlocal share
+        share = done / max(total, 1)
+
+    def run() -> Any:
+        with control.active():
+            return function(progress)
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(run)
+    try:
+        while not wait([future], _TICK_S).done:
+            yield Tick(control.read_bytes, share)
+        yield Tick(control.read_bytes, 1.0, future.result())
+    finally:
+        if not future.done():
+            control.cancel()
+        pool.shutdown(wait=False)

@@ -1,0 +1,132 @@
+"""Scenes of an open corpus, for screenshots.
+
+Each of `SCENES` takes a function that opens a path and returns its `CorpusView`, a folder to write in, and a function
+that waits for a condition.
+"""
+
+import io
+import json
+import wave
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image, ImageDraw
+
+import corpusdock as cd
+from corpusdock_app.view.inspector.paging import TextPage
+
+_SKIES = {"dawn": (250, 190, 140), "noon": (130, 190, 245), "dusk": (150, 110, 170), "fog": (195, 202, 208)}
+_TALK = (
+    ("system", "You keep the harbour's log. Answer briefly."),
+    ("user", "Which ship reached berth {0} today? 今日はどの船が着きましたか。"),
+    ("assistant", "The Kestrel, at dawn, with {0}0 crates of lemons 🍋."),
+    ("user", "Sis yüzünden bekleyen gemi var mı?"),
+    ("assistant", "انتظرت السفينة خارج الميناء بسبب الضباب."),
+)
+
+
+def _harbour(chance, sky):
+    image = Image.new("RGB", (480, 320), sky)
+    pen, x = ImageDraw.Draw(image), int(chance.integers(60, 300))
+    pen.ellipse((420 - x, 40, 480 - x, 100), (255, 244, 205))
+    pen.rectangle((0, 220, 480, 320), tuple(int(part * 0.45) for part in sky))
+    pen.polygon([(x, 215), (x + 140, 215), (x + 115, 245), (x + 20, 245)], (60, 42, 36))
+    pen.polygon([(x + 70, 90), (x + 70, 208), (x + 135, 208)], (252, 250, 245))
+    image.save(sink := io.BytesIO(), "JPEG")
+    return sink.getvalue()
+
+
+def _horn():
+    with wave.open(sink := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes((np.sin(np.arange(4000) / 9) * 9000).astype("<i2").tobytes())
+    return sink.getvalue()
+
+
+def sightings(folder):
+    """Write a corpus with something for every kind of view, and return its path."""
+    root, chance = folder / "harbour-sightings", np.random.default_rng(1)
+    if root.exists():
+        return str(root)
+    (root / "data").mkdir(parents=True)
+    features = {"light": {"_type": "ClassLabel", "names": list(_SKIES)}}
+    for number in range(24):
+        lights = chance.integers(0, 4, chance.integers(12, 30))
+        table = pa.table(
+            {
+                "image": [{"bytes": _harbour(chance, list(_SKIES.values())[n]), "path": None} for n in lights],
+                "light": lights,
+                "messages": [[{"role": r, "content": c.format(n + 2)} for r, c in _TALK] for n in lights],
+                "knots": [None if n == 3 else round(chance.normal(9, 2), 1) for n in lights],
+                "embedding": list(chance.normal(size=(len(lights), 768)).astype("f4")),
+                "horn": [_horn()] * len(lights),
+            },
+            metadata={"huggingface": json.dumps({"info": {"features": features}})},
+        )
+        pq.write_table(table, root / "data" / f"train-{number:05d}-of-00024.parquet")
+    (root / "leftover.parquet").write_bytes((root / "data" / "train-00000-of-00024.parquet").read_bytes())
+    (root / "README.md").write_text(
+        "---\nlicense: cc0-1.0\n---\n# Harbour sightings\n\nMade-up pictures of ships, each with a **conversation** "
+        "about it. See [the harbour's site](https://example.org).\n\n## Columns\n\n| Column | Holds |\n|---|---|\n"
+        "| `image` | A JPEG of 480 × 320 pixels |\n| `light` | Dawn, noon, dusk or fog |\n| `messages` | A chat |\n\n"
+        "## Use\n\n```python\nimport corpusdock as cd\n\ncorpus = cd.open('harbour-sightings')\n```\n\n"
+        "- No real ship appears.\n- Speeds are missing in fog.\n"
+    )
+    return str(root)
+
+
+def _settled(show, path, until):
+    view = show(path)
+    until(lambda: view.header.estimate.text() and view.rows.table.inspector.detail)
+    return view
+
+
+def _cell(column, row=1):
+    def scene(show, folder, until):
+        view = _settled(show, sightings(folder), until)
+        grid = view.rows.grid
+        grid.setCurrentIndex(grid.rows.index(row, column))
+        until(lambda: view.rows.table.inspector.detail and grid.thumbnail(4, 0))
+
+    return scene
+
+
+def _tab(name):
+    def scene(show, folder, until):
+        pane = _settled(show, sightings(folder), until).show_pane(name)
+        until(lambda: pane.states.state == "content")
+
+    return scene
+
+
+def rows(show, folder, until):
+    _settled(show, cd.sample_corpus(), until)
+
+
+def search(show, folder, until):
+    pane = _settled(show, cd.sample_corpus(), until).show_pane("Search")
+    pane.text.setText("Kestrel")
+    pane.start()
+    until(lambda: pane.report and pane.report.ended and pane.table.inspector.view(TextPage).page.marks)
+
+
+def sql(show, folder, until):
+    pane = _settled(show, cd.sample_corpus(), until).show_pane("SQL")
+    pane.sql.setPlainText("SELECT id, score, meta, text\nFROM data\nWHERE language = 'ja' AND score > 0.9")
+    pane.start()
+    until(lambda: pane.report and pane.report.ended and pane.table.inspector.detail)
+
+
+SCENES = {
+    "rows": rows,
+    "image": _cell(0),
+    "conversation": _cell(2),
+    "vector": _cell(4),
+    "audio": _cell(5),
+    "columns": _tab("Columns"),
+    "files": _tab("Files"),
+    "card": _tab("Card"),
+    "search": search,
+    "sql": sql,
+}

@@ -36,8 +36,8 @@ def test_rows_and_the_estimate_come_before_any_download(s3, s3_relay):
 def test_s3_to_the_hub_survives_a_kill(s3, hub, hub_server, hub_relay, monkeypatch, transport):
     monkeypatch.setenv("HF_HUB_DISABLE_XET", "1" if transport == "lfs" else "0")
     rows = documents(30_000)
-    url = s3.put({f"{n}.jsonl.gz": jsonl(rows[n * 15_000 :][:15_000], "gzip") for n in range(2)})
-    command = ["shard", url, hub.url, "--to", "parquet", "--shard-size", "150kB", "--workers", 2]
+    url = s3.put({f"{n}.jsonl.gz": jsonl(rows[n * 5_000 :][:5_000], "gzip") for n in range(6)})
+    command = ["shard", url, hub.url, "--to", "parquet", "--shard-size", "60kB", "--workers", 2]
     hub_relay.bytes_per_s, workers = 1_000_000, []
 
     def halfway():
@@ -52,7 +52,7 @@ def test_s3_to_the_hub_survives_a_kill(s3, hub, hub_server, hub_relay, monkeypat
     hub_relay.bytes_per_s = None
     assert json_output(*command)[0]["id"] == job["id"]
     shards = [name for name in hub.files() if name.startswith("data/")]
-    assert hub_server.count("/preupload/") <= len(shards) + 3 + 2
+    assert hub_server.count("POST /v1/shards|PUT /lfs/") <= len(shards) + 3 + 2
     assert load_dataset(hub.repo_id) == {"train": rows}
 
 

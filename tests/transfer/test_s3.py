@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import corpusdock as cd
-from corpusdock.stores import locate
+from corpusdock.stores import locate, s3_upload
 from corpusdock.stores.s3_parts import MOST_PARTS, part_size
 from corpusdock.stores.uploads import Sending
 from tests.support.sites import S3Site
@@ -133,3 +133,12 @@ def test_s3_to_s3_is_compared_without_a_download(local, s3, s3_server, meddler):
     meddler.requests.clear()
     assert "Skipped 2 files" in copy(s3.url, other.url, restart=True).notes[-1]
     assert meddler.count("GET .*/corpus/") == 0
+
+
+def test_an_object_too_large_for_one_copy_request_is_moved_in_parts(local, s3, monkeypatch):
+    monkeypatch.setattr(s3_upload, "_LARGEST_PART_BYTES", 6 * MIB)
+    uploader = locate(s3.url).store.uploader()
+    sent = uploader.send(locate(local.put(FILES)).file("large"), "corpus/staged", Sending())
+    for _ in range(2):
+        uploader.commit("", move=[(sent, "corpus/large")])
+        assert s3.files() == {"large": FILES["large"]}

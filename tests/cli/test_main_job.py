@@ -37,7 +37,7 @@ def test_s3_to_the_hub_survives_a_kill(s3, hub, hub_server, hub_relay, monkeypat
     monkeypatch.setenv("HF_HUB_DISABLE_XET", "1" if transport == "lfs" else "0")
     rows = documents(30_000)
     url = s3.put({f"{n}.jsonl.gz": jsonl(rows[n * 5_000 :][:5_000], "gzip") for n in range(6)})
-    command = ["shard", url, hub.url, "--to", "parquet", "--shard-size", "60kB", "--workers", 2]
+    command = ["shard", url, hub.url, "--to", "parquet", "--shard-size", "30kB", "--workers", 2]
     hub_relay.bytes_per_s, workers = 1_000_000, []
 
     def halfway():

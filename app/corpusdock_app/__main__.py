@@ -1,5 +1,6 @@
 """The `corpusdock-app` command."""
 
+import argparse
 import sys
 from importlib.util import find_spec
 
@@ -11,19 +12,17 @@ def main() -> None:
     cd.run_role()
     if sys.argv[1:] == [helper.FLAG]:
         helper.serve()
+    parser = argparse.ArgumentParser(prog="corpusdock-app", description="Open the Corpusdock window.")
+    parser.add_argument(
+        "urls", nargs="*", metavar="URL", help="a path, s3://bucket/prefix or a Hub address; a tab for each"
+    )
+    parser.add_argument("--version", action="version", version=f"Corpusdock {cd.__version__}")
+    arguments = parser.parse_args()
     if find_spec("PySide6") is None:
         sys.exit("The window needs Qt. Install Corpusdock with its `app` extra: corpusdock[app].")
-    from PySide6.QtWidgets import QApplication
+    from corpusdock_app.application import run
 
-    from corpusdock_app.window import Window
-
-    app = QApplication(sys.argv)
-    app.setApplicationName("Corpusdock")
-    window = Window()
-    window.show()
-    for url in app.arguments()[1:2]:
-        window.go(url)
-    sys.exit(app.exec())
+    sys.exit(run(arguments.urls))
 
 
 if __name__ == "__main__":

@@ -48,6 +48,6 @@ class StallWatch(QObject):
                 self._ping.emit()
                 if not self._answered.wait(_STALL_S):
                     stack = "".join(traceback.format_stack(sys._current_frames().get(ui_thread), limit=8))
-                    logging.getLogger(__name__).info("The window stalled for over 200 ms, here:\n%s", stack)
+                    logging.getLogger(__name__).warning("The window stalled for over 200 ms, here:\n%s", stack)
                     self._answered.wait()
                 time.sleep(0.05)

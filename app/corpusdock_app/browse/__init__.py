@@ -1,1 +1,1 @@
-"""Finding a corpus: places and the file list."""
+"""Finding a corpus: the sidebar, the address bar, tabs, folders and the Hub's search."""

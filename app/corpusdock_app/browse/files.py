@@ -1,33 +1,241 @@
-"""The file list."""
+"""The page that lists one folder."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from collections.abc import Sequence
 
-import corpusdock as cd
-from corpusdock_app import work
-from corpusdock_app.background import Background
+from PySide6.QtCore import QItemSelectionModel, QPoint, Qt
+from PySide6.QtGui import QDrag
+from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QMenu, QWidget
+
+from corpusdock_app.browse import work
+from corpusdock_app.browse.drops import DropZone, Picked, Plan
+from corpusdock_app.browse.file_table import FileTable, FilterField
+from corpusdock_app.browse.files_model import FilesModel
+from corpusdock_app.browse.location import Location, Page, child, is_remote, last_name
+from corpusdock_app.browse.navigator import Navigator
+from corpusdock_app.look.icons import icon
+from corpusdock_app.look.states import Spinner, StateStack
+from corpusdock_app.look.widgets import ElidedLabel, button, column, row, set_role
+from corpusdock_app.look.words import counted, size
+from corpusdock_app.preferences import Bookmark
+from corpusdock_app.source import Source
+
+_MOST_PICKED = 200
 
 
-class Files(QTreeWidget):
-    chosen = Signal(str)
-
-    def __init__(self, background: Background) -> None:
+class FilesPage(QWidget):
+    def __init__(self, navigator: Navigator) -> None:
         super().__init__()
-        self._background = background
-        self.setAccessibleName("Files")
-        self.setHeaderLabels(["Name", "Size"])
-        self.setRootIsDecorated(False)
-        self.setUniformRowHeights(True)
-        self.header().setStretchLastSection(False)
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.itemActivated.connect(lambda item: self.chosen.emit(item.data(0, Qt.ItemDataRole.UserRole)))
+        self._navigator, self._background = navigator, navigator.background
+        self._here, self._is_index = Location(), False
+        self._wanted: str | None = None
+        self._kept: tuple[list[int], int] | None = None
+        self.model = FilesModel(self)
+        self.table = FileTable(self.model)
+        self.states = StateStack(self.table)
+        self.filter = FilterField(placeholderText="Filter by name", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter by name")
+        self.filter.addAction(icon("funnel", "faint"), QLineEdit.ActionPosition.LeadingPosition)
+        self.filter.setFixedWidth(240)
+        self.summary, self._spinner = ElidedLabel(role="muted"), Spinner(14)
+        self.download = button("Download…", lambda: self.act("download"), glyph="download-simple")
+        self.upload = button("Upload…", lambda: self.act("upload"), glyph="upload-simple")
+        self.open_corpus = button("Open as corpus", lambda: self._open(self._here.url, "corpus"))
+        bar = QFrame()
+        set_role(bar, "bar")
+        parts = (self.filter, self._spinner, (self.summary, 1), self.download, self.upload, self.open_corpus)
+        row(*parts, on=bar, margins=(12, 8, 12, 8))
+        column(bar, (self.states, 1), on=self, spacing=0)
+        self.setFocusProxy(self.table)
 
-    def show_folder(self, url: str) -> None:
-        self.clear()
-        self._background.submit(self, work.list_folder, url, on_result=self._add, on_error=lambda message: None)
+        self.filter.textChanged.connect(self.model.set_filter)
+        self.filter.left.connect(self._focus_list)
+        self.table.typed.connect(self._type)
+        self.table.chosen.connect(self._enter)
+        self.table.copied.connect(self._copy_addresses)
+        self.table.dragging.connect(self._drag)
+        self.table.customContextMenuRequested.connect(self._offer_menu)
+        self.table.selectionModel().selectionChanged.connect(self._summarise)
+        self.model.rearranging.connect(self._keep_place)
+        self.model.rearranged.connect(self._restore_place)
+        DropZone(self.table.viewport(), self._plan_drop)
 
-    def _add(self, items: list[work.Item]) -> None:
-        for item in items:
-            size = item.size_bytes
-            row = QTreeWidgetItem(self, [item.name + "/", ""] if size is None else [item.name, cd.format_size(size)])
-            row.setData(0, Qt.ItemDataRole.UserRole, item.url)
+    @property
+    def listing(self) -> bool:
+        return self._background.busy(self)
+
+    def show_folder(self, here: Location, *, is_index: bool, select: str | None = None) -> None:
+        self._here, self._is_index, self._wanted = here, is_index, select
+        self.model.clear(_what_it_lists(here.url) if is_index else "Folder")
+        self.filter.clear()
+        self.download.setVisible(not is_index and is_remote(here.url))
+        self.upload.setVisible(not is_index and not is_remote(here.url))
+        self.open_corpus.setVisible(not is_index)
+        self._suggest(False)
+        where, hidden = (here.url, here.connection), self._navigator.preferences.show_hidden
+        self._background.submit(
+            self, work.list_folder, *where, hidden, on_result=self._take, on_error=self._failed, on_done=self._listed
+        )
+        self._background.submit((self, "judge"), work.judge_folder, *where, on_result=self._suggest, on_error=str)
+        self.states.show_content()
+        self._summarise()
+
+    def stop(self) -> None:
+        self._background.cancel_all(self)
+        self.model.clear()
+
+    def find_text(self) -> None:
+        self.filter.setFocus()
+        self.filter.selectAll()
+
+    def picked(self) -> Picked | None:
+        """Return the selection, the folder if all or none of it is selected, or None if there are too many to name."""
+        rows = self.table.selected_rows()
+        count = sum(map(len, rows))
+        if count == len(self.model.names) and count > 1 and not self.listing:
+            rows, count = [], 0
+        if count > _MOST_PICKED:
+            return None
+        names = tuple(self.model.names[self.model.shown[each]] for part in rows for each in part)
+        return Picked(self._here.url, names, self._here.connection)
+
+    def act(self, kind: str) -> None:
+        picked = self.picked()
+        if picked is None or (kind == "shard" and picked.include):
+            self.summary.setText(f"Select {'one item' if kind == 'shard' else f'up to {_MOST_PICKED} items'}, or none.")
+        elif picked.names or not self._is_index:
+            self._navigator.act(kind, Source(picked.url, picked.connection), include=picked.include)
+
+    def _suggest(self, is_corpus: bool) -> None:
+        set_role(self.open_corpus, "primary" if is_corpus else "")
+
+    def _take(self, news: work.Listed | work.Orders) -> None:
+        self.model.take(news)
+        self._summarise()
+
+    def _listed(self) -> None:
+        self._restore_place()
+        self._wanted = None
+
+    def _failed(self, failure: str) -> None:
+        here, is_index = self._here, self._is_index
+        self.model.clear()
+        self.states.show_error(failure, lambda: self.show_folder(here, is_index=is_index))
+        self._summarise()
+
+    def _summarise(self) -> None:
+        model = self.model
+        total, shown, selected = len(model.names), len(model.shown), sum(map(len, self.table.selected_rows()))
+        parts = [counted(total, "item") if shown == total else f"{shown:,} of {counted(total, 'item')}"]
+        parts += [size(model.total_bytes)] if model.total_bytes and shown == total else []
+        parts += [f"{selected:,} selected"] if selected else []
+        self.summary.setText("  ·  ".join(parts) if total else "Listing…" if self.listing else "")
+        self._spinner.setVisible(self.listing)
+        if self.states.state == "error":
+            return
+        if shown or self.listing or not model.settled:
+            if self.states.state != "content":
+                self.states.show_content()
+        elif total:
+            clear = [("Clear the filter", self.filter.clear)]
+            self.states.show_empty(
+                "No name matches", "A filter is part of a name, or a pattern such as *.parquet.", clear, "funnel"
+            )
+        elif self._is_index:
+            self.states.show_empty("Nothing here yet", "There is nothing here that this account can see.")
+        else:
+            self.states.show_empty(
+                "This folder is empty", "Hidden files are shown from the View menu.", (), "folder-open"
+            )
+
+    def _keep_place(self) -> None:
+        rows = self.table.selected_rows()
+        numbers = [self.model.shown[each] for part in rows for each in part] if sum(map(len, rows)) <= 10 else []
+        self._kept = numbers, self.table.verticalScrollBar().value()
+
+    def _restore_place(self) -> None:
+        (numbers, scrolled), self._kept = self._kept or ([], None), None
+        sought = self._wanted is not None and self._wanted in self.model.names
+        if sought and not numbers:
+            numbers, scrolled = [self.model.names.index(self._wanted or "")], None
+        flags = QItemSelectionModel.SelectionFlag
+        for number in numbers:
+            if number in self.model.shown:
+                index = self.model.index(self.model.shown.index(number), 0)
+                self.table.selectionModel().setCurrentIndex(index, flags.Select | flags.Rows)
+        if scrolled is not None and not numbers:
+            self.table.verticalScrollBar().setValue(scrolled)
+        self._summarise()
+
+    def _focus_list(self) -> None:
+        self.table.setFocus()
+        if not self.table.selected_rows():
+            self.table.setCurrentIndex(self.model.index(0, 0))
+
+    def _type(self, text: str) -> None:
+        self.filter.setFocus()
+        self.filter.setText(self.filter.text() + text)
+
+    def _enter(self, at: int, new_tab: bool) -> None:
+        number = self.model.shown[at]
+        is_plain_folder = self.model.kinds[number] == work.FOLDER and not self._is_index
+        url = child(self._here.url, self.model.names[number])
+        if self.model.kinds[number]:
+            self._open(
+                url, "folder" if is_plain_folder or (url.startswith("s3:") and self._is_index) else "best", new_tab
+            )
+        else:
+            # Its name suggests no format, so the corpus page is left to say what it holds or why it cannot.
+            self._open(url, "corpus", new_tab)
+
+    def _open(self, url: str, page: Page, new_tab: bool = False) -> None:
+        self._navigator.go(Location(url, self._here.connection, page), new_tab=new_tab)
+
+    def _copy_addresses(self) -> None:
+        if picked := self.picked():
+            QApplication.clipboard().setText("\n".join(picked.urls))
+
+    def _drag(self) -> None:
+        if picked := self.picked():
+            drag = QDrag(self)
+            drag.setMimeData(picked.mime_data())
+            drag.setPixmap(icon("stack", "accent").pixmap(28))
+            drag.exec(Qt.DropAction.CopyAction)
+
+    def _plan_drop(self, picked: Sequence[Picked], at: QPoint) -> Plan | None:
+        onto, index = self._here, self.table.indexAt(at)
+        if index.isValid() and self.model.kinds[number := self.model.shown[index.row()]] == work.FOLDER:
+            onto = Location(child(onto.url, self.model.names[number]), onto.connection)
+        return (
+            None
+            if picked[0].folder == self._here.url and is_remote(onto.url)
+            else self._navigator.plan_drop(picked, onto)
+        )
+
+    def _offer_menu(self, at: QPoint) -> None:
+        picked, index, menu = self.picked(), self.table.indexAt(at), QMenu(self)
+        if picked is None:
+            return
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if index.isValid() and len(picked.names) == 1:
+            menu.addAction("Open", lambda: self._enter(index.row(), False))
+            menu.addAction("Open in new tab", lambda: self._enter(index.row(), True))
+            menu.addAction("Open as corpus", lambda: self._open(picked.url, "corpus"))
+            menu.addSeparator()
+        if is_remote(picked.url):
+            menu.addAction(icon("download-simple"), "Download…", lambda: self.act("download"))
+        menu.addAction(icon("upload-simple"), "Upload…", lambda: self.act("upload"))
+        if not picked.include:
+            menu.addAction(icon("squares-four"), "Shard…", lambda: self.act("shard"))
+        menu.addSeparator()
+        menu.addAction(icon("copy"), "Copy address", self._copy_addresses)
+        if not picked.include:
+            bookmark = Bookmark(last_name(picked.url), picked.url, picked.connection)
+            text = "Unpin" if bookmark in self._navigator.preferences.pinned else "Pin to sidebar"
+            menu.addAction(icon("push-pin"), text, lambda: self._navigator.toggle_pin(bookmark))
+        menu.popup(self.table.viewport().mapToGlobal(at))
+
+
+def _what_it_lists(index_url: str) -> str:
+    if index_url.startswith(("s3:", "hf://buckets/")):
+        return "Bucket"
+    return "Dataset" if index_url.startswith("hf://datasets/") else "Owner"

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt
 from PySide6.QtGui import QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from corpusdock_app.look.icons import icon
+from corpusdock_app.look.theme import colour
 
 _TOOLTIP_CHARACTERS = 1000
 
@@ -89,7 +90,9 @@ class ElidedLabel(QLabel):
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
         with QPainter(self) as painter:
-            painter.drawText(area, self.alignment(), self.fontMetrics().elidedText(self._line(), self._mode, area.width()))
+            painter.drawText(
+                area, self.alignment(), self.fontMetrics().elidedText(self._line(), self._mode, area.width())
+            )
 
 
 def button(text: str, on_click: Callable[[], object] | None = None, *, glyph: str = "", role: str = "") -> QPushButton:
@@ -112,6 +115,18 @@ def tool_button(glyph: str, name: str, on_click: Callable[[], object] | None = N
     if on_click:
         made.clicked.connect(lambda: on_click())
     return made
+
+
+def paint_meter(painter: QPainter, area: QRectF, share: float, token: str) -> None:
+    radius = area.height() / 2
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour("faint", 0.25))
+    painter.drawRoundedRect(area, radius, radius)
+    if share > 0:
+        painter.setBrush(colour(token))
+        width = max(area.width() * min(share, 1), area.height())
+        painter.drawRoundedRect(QRectF(area.x(), area.y(), width, area.height()), radius, radius)
 
 
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None

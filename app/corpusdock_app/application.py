@@ -1,0 +1,47 @@
+"""Runs the window as a program."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+
+from PySide6.QtCore import QSocketNotifier, QTimer
+from PySide6.QtWidgets import QApplication
+
+from corpusdock_app.window import Window
+
+
+def run(urls: Sequence[str]) -> int:
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        # Qt would abort.
+        sys.exit("There is no display to open a window on. Use `ssh -X`, or the `corpusdock` command.")
+    app = QApplication(sys.argv[:1])
+    app.setApplicationName("Corpusdock")
+    app.setDesktopFileName("corpusdock")
+    window = Window()
+    app.setWindowIcon(window.windowIcon())
+
+    # Python handles a signal only while it runs, so the signal itself has to wake Qt's loop.
+    woken, waking = socket.socketpair()
+    waking.setblocking(False)
+    signal.set_wakeup_fd(waking.fileno())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    notifier = QSocketNotifier(woken.fileno(), QSocketNotifier.Type.Read, window)
+    notifier.activated.connect(lambda: app.exit())
+
+    def start() -> None:
+        for url in urls:
+            window.go(url, new_tab=True)
+        window.start()
+        # What start-up made lives as long as the window, so no collection need pause to look through it.
+        gc.freeze()
+
+    window.show()
+    QTimer.singleShot(0, window, start)
+    status = app.exec()
+    window.quit()
+    signal.set_wakeup_fd(-1)
+    return status

@@ -1,0 +1,36 @@
+"""Where a tab is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Page = Literal["best", "folder", "corpus", "start", "search", "storage"]
+
+
+@dataclass(frozen=True)
+class Location:
+    url: str = ""
+    """For a search, its words."""
+    connection: str | None = None
+    page: Page = "best"
+    """With "best", what is at the address decides between "folder" and "corpus"."""
+
+
+START = Location(page="start")
+
+
+def is_remote(url: str) -> bool:
+    return "://" in url and not url.startswith("file:")
+
+
+def service_of(url: str) -> str | None:
+    """Return which kind of saved connection an address could use, or None where its spelling does not say."""
+    scheme = url.strip().lower().partition("://")[0] if "://" in url else ""
+    return "s3" if scheme.startswith("s3") else "hub" if scheme == "hf" else None
+
+
+def child(url: str, name: str) -> str:
+    return url + name if url.endswith(("/", "\\")) else f"{url}/{name}"
+
+
+def last_name(url: str) -> str:
+    return url.replace("\\", "/").rstrip("/").rpartition("/")[2] or url

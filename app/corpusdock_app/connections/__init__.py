@@ -1,0 +1,1 @@
+"""Saved connections to S3 services and Hubs."""

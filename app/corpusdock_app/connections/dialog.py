@@ -1,0 +1,198 @@
+"""The dialog that adds, tests, changes and removes connections."""
+
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from corpusdock_app.background import Background
+from corpusdock_app.connections import work
+from corpusdock_app.look.dialog import Dialog, Question, Verdict, form
+from corpusdock_app.look.icons import icon
+from corpusdock_app.look.widgets import button, column, row, set_role
+
+_SIGN_INS = {
+    "s3": {
+        "keys": "Access key",
+        "profile": "AWS profile",
+        "usual": "The environment's credentials",
+        "none": "Anonymous",
+    },
+    "hub": {"keys": "Token", "usual": "The saved Hub login", "none": "Anonymous"},
+}
+
+
+class ConnectionsDialog(Dialog):
+    changed = Signal()
+
+    def __init__(
+        self, parent: QWidget, background: Background, name: str | None = None, new: str | None = None
+    ) -> None:
+        about = "Keys and tokens go to the system keyring. AWS settings and the Hub login work with no connection."
+        super().__init__(parent, "Connections", about, dismiss="Close")
+        self._background = background
+        self._saved: list[work.Described] = []
+        self._editing = work.Described(service=new or "s3")
+        self.list = QListWidget()
+        self.list.setAccessibleName("Connections")
+        self.list.setFixedWidth(190)
+        set_role(self.list, "boxed")
+        self.name = QLineEdit(placeholderText="Such as lab-minio")
+        self.service, self.sign_in = QComboBox(), QComboBox()
+        self.service.addItem("S3, or a service like it", "s3")
+        self.service.addItem("Hugging Face Hub", "hub")
+        self.endpoint, self.region, self.profile = QLineEdit(), QLineEdit(placeholderText="Optional"), QLineEdit()
+        self.access_key, self.secret = QLineEdit(), QLineEdit(echoMode=QLineEdit.EchoMode.Password)
+        self.requester_pays = QCheckBox("Requester pays: charge reads to this account")
+        self.trial = QLineEdit()
+        self.verdict = Verdict()
+        self._form = form()
+        for label, field in (
+            ("&Name", self.name),
+            ("Se&rvice", self.service),
+            ("&Endpoint", self.endpoint),
+            ("Re&gion", self.region),
+            ("Sign &in with", self.sign_in),
+            ("&Profile", self.profile),
+            ("&Access key", self.access_key),
+            ("Secret &key", self.secret),
+            ("", self.requester_pays),
+            ("Test &on", self.trial),
+        ):
+            self._form.addRow(label, field)
+        self.test = button("Test", self._test)
+        self.remove = button("Remove…", self._ask_to_remove, role="danger")
+        self.save = self.add_main_button("Save", self._save)
+        body = row(self.list, (column(self._form, self.verdict, None, spacing=12), 1), spacing=20)
+        self.arrange((body, 1), extras=[self.remove, self.test])
+        self.resize(720, 540)
+
+        self.service.currentIndexChanged.connect(self._offer_sign_ins)
+        self.sign_in.currentIndexChanged.connect(self._show_fields)
+        self.list.currentRowChanged.connect(self._choose)
+        self._edit(self._editing)
+        self._load(name, keep_form=name is None)
+
+    def _load(self, select: str | None, *, keep_form: bool = False) -> None:
+        def show(saved: list[work.Described]) -> None:
+            self._saved = saved
+            names = [each.name for each in saved]
+            self.list.blockSignals(True)
+            self.list.clear()
+            for each in saved:
+                QListWidgetItem(icon("cloud" if each.service == "s3" else "key"), each.name, self.list)
+            QListWidgetItem(icon("plus"), "New connection", self.list)
+            self.list.setCurrentRow(names.index(select) if select in names else len(saved))
+            self.list.blockSignals(False)
+            if not keep_form:
+                said = self.verdict.text(), self.verdict.tone
+                self._choose(self.list.currentRow())
+                self.verdict.say(*said)
+
+        self._background.submit((self, "list"), work.saved, on_result=show, on_error=self.verdict.fail)
+
+    def _choose(self, number: int) -> None:
+        self._edit(self._saved[number] if 0 <= number < len(self._saved) else work.Described())
+
+    def _edit(self, connection: work.Described) -> None:
+        self._editing = connection
+        self._background.cancel((self, "test"))
+        self.verdict.say("")
+        for name in ("name", "endpoint", "region", "profile"):
+            getattr(self, name).setText(getattr(connection, name) or "")
+        for field in (self.access_key, self.secret):
+            field.clear()
+            field.setPlaceholderText("Kept in the keyring" if connection.has_secret else "")
+        self.requester_pays.setChecked(connection.requester_pays)
+        self.service.setCurrentIndex(self.service.findData(connection.service))
+        self._offer_sign_ins()
+        keys = connection.has_secret or not connection.name
+        way = "keys" if keys else "profile" if connection.profile else "none" if connection.anonymous else "usual"
+        self.sign_in.setCurrentIndex(self.sign_in.findData(way))
+        # Jobs and pins know a connection by its name.
+        self.name.setEnabled(not connection.name)
+        self.service.setEnabled(not connection.name)
+        self.remove.setEnabled(bool(connection.name))
+        if not self.list.hasFocus():
+            (self.endpoint if connection.name else self.name).setFocus()
+
+    def _offer_sign_ins(self) -> None:
+        self.sign_in.clear()
+        for way, text in _SIGN_INS[self.service.currentData()].items():
+            if way != "usual" or not self._editing.has_secret:
+                self.sign_in.addItem(text, way)
+
+    def _show_fields(self) -> None:
+        s3, way = self.service.currentData() == "s3", self.sign_in.currentData()
+        for field, shown in (
+            (self.region, s3),
+            (self.profile, way == "profile"),
+            (self.access_key, s3 and way == "keys"),
+            (self.secret, way == "keys"),
+            (self.requester_pays, s3 and way != "none"),
+        ):
+            self._form.setRowVisible(field, shown)
+        self._form.labelForField(self.secret).setProperty("text", "Secret &key" if s3 else "To&ken")
+        self.endpoint.setPlaceholderText("Empty for AWS, or https://host:9000" if s3 else "Empty for the public Hub")
+        self.trial.setPlaceholderText(
+            "Optional: " + ("s3://bucket, for keys that cannot list buckets" if s3 else "hf://datasets/org/name")
+        )
+
+    def _settings(self) -> dict[str, Any] | None:
+        def text(field: QLineEdit) -> str | None:
+            return None if field.isHidden() else field.text().strip() or None
+
+        settings = {
+            name: text(getattr(self, name)) for name in ("endpoint", "region", "profile", "access_key", "secret")
+        }
+        way = self.sign_in.currentData()
+        kept = self._editing.has_secret and (settings["endpoint"] or "").rstrip("/") == (self._editing.endpoint or "")
+        for field, missing, advice in (
+            (self.name, not text(self.name), "Give the connection a name."),
+            (self.profile, way == "profile" and not settings["profile"], "Name the AWS profile."),
+            (
+                self.secret,
+                way == "keys" and not settings["secret"] and not kept,
+                "Enter the key or token for this endpoint.",
+            ),
+        ):
+            if missing:
+                self.verdict.fail(advice)
+                field.setFocus()
+                return None
+        pays = self.requester_pays.isChecked() and not self.requester_pays.isHidden()
+        identity = {"name": text(self.name), "service": self.service.currentData()}
+        return {**identity, **settings, "anonymous": way == "none", "requester_pays": pays}
+
+    def _test(self) -> None:
+        if settings := self._settings():
+            self.verdict.say("Testing…", "busy")
+            self._background.submit(
+                (self, "test"),
+                work.try_out,
+                settings,
+                self.trial.text().strip() or None,
+                on_result=lambda found: self.verdict.say(found, "good"),
+                on_error=self.verdict.fail,
+            )
+
+    def _change(self, done: str, select: str | None, function: Any, *arguments: Any) -> None:
+        def finish() -> None:
+            self.verdict.say(done, "good")
+            self._load(select)
+            self.changed.emit()
+
+        self._background.cancel((self, "test"))
+        self.verdict.say("Saving…", "busy")
+        self._background.submit(self, function, *arguments, on_done=finish, on_error=self.verdict.fail, lane="act")
+
+    def _save(self) -> None:
+        if settings := self._settings():
+            self._change("Saved. It is in the sidebar.", settings["name"], work.save, settings, not self._editing.name)
+
+    def _ask_to_remove(self) -> None:
+        name = self._editing.name
+        text = f"The secret of “{name}” leaves the keyring too. Jobs that use the connection will wait for credentials."
+        question = Question(self, "Remove this connection?", text, "Remove")
+        question.accepted.connect(lambda: self._change(f"Removed “{name}”.", None, work.remove, name))
+        question.open()

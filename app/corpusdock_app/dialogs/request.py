@@ -1,0 +1,69 @@
+"""A job that a dialog would start, and how to say it at a prompt or in Python."""
+
+import shlex
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str
+    """Either "copy" or "shard"."""
+    source: str
+    destination: str
+    options: dict[str, Any] = field(default_factory=dict)
+    """The keyword arguments of `cd.copy` or `cd.shard` that differ from their defaults."""
+
+    def only(self, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in names}
+
+    def as_command(self, *, powershell: bool = sys.platform == "win32") -> str:
+        quote = _for_powershell if powershell else _for_sh
+        places = (f"./{place}" if place.startswith("-") else place for place in (self.source, self.destination))
+        words = ["corpusdock", self.kind, *map(quote, places)]
+        for name, value in self.options.items():
+            flag = "--" + name.replace("_", "-")
+            if value is True:
+                words.append(flag)
+                continue
+            for item in map(
+                str, [",".join(value)] if name == "columns" else value if isinstance(value, list) else [value]
+            ):
+                words += [quote(f"{flag}={item}")] if item.startswith("-") else [flag, quote(item)]
+        return " ".join(words)
+
+    def as_python(self) -> str:
+        arguments = [literal(self.source), literal(self.destination)]
+        arguments += [f"{name}={literal(value)}" for name, value in self.options.items()]
+        call = ", ".join(arguments)
+        if len(call) > _WIDTH - 20:
+            call = "\n" + "".join(f"    {argument},\n" for argument in arguments)
+        return f"import corpusdock as cd\n\njob = cd.{self.kind}({call})\njob.wait()\n"
+
+
+def literal(value: object) -> str:
+    """Return Python for a value. `repr` escapes whatever cannot be seen."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    text = repr(value)
+    return f'"{text[1:-1]}"' if isinstance(value, str) and not {'"', "'"} & set(value) else text
+
+
+def _for_sh(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    # A control character would act on the terminal as it was pasted, inside quotes or not.
+    content = word.encode(errors="surrogateescape")
+    return "$'" + "".join(chr(b) if 32 <= b < 127 and chr(b) not in "'\\!" else f"\\{b:03o}" for b in content) + "'"
+
+
+def _for_powershell(word: str) -> str:
+    if word.isascii() and word.replace("_", "").isalpha():
+        return word
+    if word.isprintable():
+        # PowerShell ends a string at a curly quote too.
+        return "'" + "".join(letter * 2 if letter in "'‘’‚‛" else letter for letter in word) + "'"
+    return '"' + "".join(letter if letter.isalnum() else f"`u{{{ord(letter):x}}}" for letter in word) + '"'

@@ -1,0 +1,118 @@
+"""The Shard dialog."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QWidget
+
+from corpusdock_app.background import Background
+from corpusdock_app.connections.work import Described
+from corpusdock_app.dialogs import work
+from corpusdock_app.dialogs.fields import Choice, Columns, CommaList, Flag, Number, Suggested, Text
+from corpusdock_app.dialogs.job_dialog import JobDialog
+from corpusdock_app.dialogs.request import Request
+from corpusdock_app.look.widgets import plain_label
+
+_ABOUT = "Converts the corpus and cuts it into even shards. The source is never changed."
+_FORMATS = {
+    "parquet": ("Parquet", "Columnar and compressed. datasets loads it whole, with random access."),
+    "jsonl": ("JSON Lines", "Plain text, a row on each line. Almost any tool reads it."),
+    "arrow": ("Arrow", "What datasets.load_from_disk maps into memory, with no further copy."),
+    "webdataset": ("WebDataset", "Tar files that stream in sequence, with no cached copy."),
+    "mds": ("MDS", "For StreamingDataset: a shuffle shared by many nodes, and exact resumes."),
+    "tokens": ("Tokens", "Token ids alone, as Megatron's .bin and .idx. It needs a tokenizer."),
+}
+
+
+class ShardDialog(JobDialog):
+    kind = "shard"
+    figures = ("Rows", "Shards", "Reads", "Writes", "Disk at peak")
+    forecast = staticmethod(work.forecast_shard)
+
+    def __init__(self, parent: QWidget, background: Background, title: str, saved: Sequence[Described]) -> None:
+        super().__init__(parent, background, title, _ABOUT, saved)
+        self._compressions: dict[str, list[str]] = {}
+        self._recommended = ("", "")
+        self._format_is_chosen = False
+        self.format = self.add("to", "Format", Choice(None))
+        for name, (text, _) in _FORMATS.items():
+            self.format.addItem(text, name)
+        self.advice = plain_label(role="muted")
+        self.main.addRow("", self.advice)
+        self.add("shard_size", "Shard size", Suggested("256MB", ["64MB", "128MB", "256MB", "512MB", "1GB"]))
+        self.columns = self.add("columns", "Columns", Columns())
+        self.add("where", "Keep rows where", Text("A condition in SQL, such as score > 0.5"))
+        self.add("holdout", "Hold out", CommaList("Such as validation=0.5%, test=5000"))
+        self.add("shuffle", "", Flag("Shuffle each split"))
+
+        self.add_section("Rows")
+        self.dedup = self.add("dedup", "Deduplicate by", Choice("Keep duplicates"), advanced=True)
+        self.add("seed", "Seed", Number("0", 2**31 - 1), advanced=True)
+        self.compression = self.add("compression", "Compression", Suggested(""), advanced=True)
+        self.add("skip_bad_rows", "", Flag("Skip damaged rows, and list them in the log"), advanced=True)
+        self.add_section("Tokens")
+        self.tokenizer = self.add("tokenizer", "Tokenizer", Text("A Hub model, or a tokenizer.json"), advanced=True)
+        self.text_column = self.add("text_column", "Text column", Choice("text"), advanced=True)
+        self.add("pack", "Pack to length", Number("No packing", 2**24), advanced=True)
+        self.add("eod_token", "End of document", Text("The tokenizer's own token"), advanced=True)
+        self.add_section("Running")
+        self.add("workers", "Workers", Number("One for each core", 1024), advanced=True)
+        self.add("scratch", "Scratch folder", Text("Corpusdock's own"), advanced=True)
+        self.add("scratch_limit", "Scratch limit", Text("Such as 20GB"), advanced=True)
+        self.add("cluster", "Dask cluster", Text("A scheduler's address, or its file"), advanced=True)
+        self.finish_layout("Replace shards that Corpusdock wrote there", 560)
+
+        self.format.edited.connect(self._show_format)
+        self.format.activated.connect(self._choose_format)
+        self.tokenizer.edited.connect(self._show_token_fields)
+        self._show_format()
+        self._show_token_fields()
+        background.submit((self, "codecs"), work.compressions, on_result=self._learn_codecs, on_error=str, lane="query")
+
+    def fill(self, request: Request) -> None:
+        self._format_is_chosen = "to" in request.options
+        super().fill(request)
+
+    def forget_source(self) -> None:
+        super().forget_source()
+        self.columns.put(None)
+
+    def show_parts(self, parts: work.Parts) -> None:
+        super().show_parts(parts)
+        if parts.columns:
+            self.columns.offer(parts.columns)
+            self.dedup.offer(parts.columns)
+            self.text_column.offer([name for name in parts.columns if name != "text"])
+
+    def show_forecast(self, forecast: work.Forecast) -> None:
+        super().show_forecast(forecast)
+        self._recommended = forecast.recommended or self._recommended
+        for number, (name, (text, _)) in enumerate(_FORMATS.items()):
+            self.format.setItemText(number, f"{text} (recommended)" if name == self._recommended[0] else text)
+        # Only the first estimate may choose, so the format never changes under a hand that is reaching for Shard.
+        if not self._format_is_chosen and not self.compression.get() and not self.background.busy(self):
+            self.format.put(self._recommended[0])
+        self._format_is_chosen = True
+        self._advise()
+
+    def _choose_format(self) -> None:
+        self._format_is_chosen = True
+        if self.format.get() == "tokens" and not self.tokenizer.get():
+            self.reveal("tokenizer")
+
+    def _learn_codecs(self, compressions: dict[str, list[str]]) -> None:
+        typed, self._compressions = self.compression.get(), compressions
+        self._show_format()
+        self.compression.put(typed)
+
+    def _show_format(self) -> None:
+        codecs = self._compressions.get(self.format.get(), [])
+        self.compression.offer(codecs, f"{codecs[0]} by default; a level may follow, as in zstd:9" if codecs else "")
+        self._advise()
+
+    def _advise(self) -> None:
+        name, reason = self._recommended
+        self.advice.setText(reason if name == self.format.get() else _FORMATS[self.format.get()][1])
+
+    def _show_token_fields(self) -> None:
+        for name in ("text_column", "pack", "eod_token"):
+            self.use(name, bool(self.tokenizer.get()))

@@ -1,0 +1,152 @@
+"""What the job dialogs ask of the core. All of this runs in a helper process."""
+
+import math
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import corpusdock as cd
+from corpusdock_app.dialogs.request import Request
+from corpusdock_app.look.words import counted, size
+
+_NOT_FOR_ESTIMATES = {
+    "config", "split", "src_connection", "dest_connection", "overwrite", "public", "restart", "limit_rate", "cluster",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Parts:
+    configs: list[str]
+    splits: list[str]
+    columns: list[str]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    figures: list[tuple[str, str]]
+    needed_bytes: int = 0
+    free_bytes: int | None = None
+    """None where the job needs no local disk to speak of."""
+    fits: bool = True
+    fit: str = ""
+    note: str = ""
+    recommended: tuple[str, str] | None = None
+    """A format, and the reason for it."""
+
+
+@dataclass(frozen=True)
+class Audience:
+    sentence: str
+    glyph: str
+    is_public: bool = False
+    is_hub: bool = False
+    takes_card: bool = False
+
+
+@lru_cache(maxsize=2)
+def _opened(url: str, connection: str | None, _dialog: int) -> "cd.Corpus":
+    """Each dialog lists its source once, however often its options change."""
+    return cd.open(url, connection=connection)
+
+
+def _corpus(request: Request, dialog: int, *parts: str) -> "cd.Corpus":
+    return _opened(request.source, request.options.get("src_connection"), dialog).select(**request.only(*parts))
+
+
+def compressions() -> dict[str, list[str]]:
+    return {name: cd.compressions(name) for name in cd.output_formats()}
+
+
+def parts(request: Request, dialog: int) -> Iterator[Parts]:
+    corpus = _corpus(request, dialog, "config")
+    splits = list(corpus.files())
+    yield Parts(corpus.configs, splits, [])
+    if request.kind == "shard":
+        yield Parts(corpus.configs, splits, _corpus(request, dialog, "config", "split").schema.names)
+
+
+def _fit(needed_bytes: int, free_bytes: int, fits: bool) -> str:
+    if fits:
+        return f"Fits: {size(free_bytes)} is free."
+    if needed_bytes <= free_bytes:
+        return "Does not fit within the scratch limit."
+    return f"Does not fit: it needs up to {size(needed_bytes)}, and {size(free_bytes)} is free."
+
+
+def _about(figure: "cd.Figure") -> str:
+    return size(figure.value) if figure.exact else f"about {size(figure.value)}"
+
+
+def forecast_shard(request: Request, dialog: int) -> Forecast:
+    options = {name: value for name, value in request.options.items() if name not in _NOT_FOR_ESTIMATES}
+    corpus = _corpus(request, dialog, "config", "split")
+    found = cd.estimate(corpus, dest=request.destination or None, **options)
+    stored = [sum(file.entry.size_bytes for file in files) for files in corpus.files().values()]
+    shards_a_byte = found.output_bytes.value / max(sum(stored), 1) / cd.parse_size(options.get("shard_size", "256MB"))
+    shards = sum(math.ceil(part * shards_a_byte) for part in stored) + len(options.get("holdout", ()))
+    figures = [
+        ("Rows", found.rows.as_count()),
+        ("Shards", f"about {shards:,}"),
+        ("Reads", _about(found.download_bytes)),
+        ("Writes", _about(found.output_bytes)),
+        ("Disk at peak", _about(found.peak_bytes)),
+    ]
+    needed, advice = found.peak_bytes.high, found.recommendation
+    fit = _fit(needed, found.free_bytes, found.fits)
+    recommended = advice.format, advice.reason.replace("`", "")
+    return Forecast(figures, needed, found.free_bytes, found.fits, fit, recommended=recommended)
+
+
+def forecast_copy(request: Request, _dialog: int) -> Forecast:
+    choice = request.only("config", "split", "include", "exclude", "src_connection")
+    files, size_bytes, left_out = cd.copy_size(request.source, **choice)
+    figures = [("Files", f"{files:,}"), ("Size", size(size_bytes))]
+    listed = ", ".join(left_out[:3]) + (", …" if len(left_out) > 3 else "")
+    note = f"Leaves out {counted(len(left_out), 'hidden or linked file')}: {listed}" if left_out else ""
+    target = cd.locate(request.destination, request.options.get("dest_connection")) if request.destination else None
+    if target is None or target.store.remote:
+        return Forecast(figures, note=note)
+    folder = Path(target.path)
+    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+    return Forecast(figures, size_bytes, free, size_bytes <= free, _fit(size_bytes, free, size_bytes <= free), note)
+
+
+def audience(destination: str, connection: str | None, public: bool) -> Audience:
+    """Say who will be able to see what is written there. Raises if nothing could be."""
+    place = cd.locate(destination, connection)
+    store, spec = place.store, place.store.spec
+    is_hub, was_public = spec.scheme.startswith("hf"), False
+    try:
+        store.uploader().check(place.path, public=False)
+    except cd.Refused:
+        store.uploader().check(place.path, public=True)
+        was_public = True
+    if not store.remote:
+        return Audience("Only people who can read that folder.", "hard-drive")
+    if not is_hub:
+        return Audience(
+            f"Whoever the policy of the bucket {spec.root} lets in. Its permissions stay as they are.", "cloud"
+        )
+    kind, owner, _ = spec.root.split("/")
+    noun = "repo" if kind == "datasets" else "bucket"
+    try:
+        next(store.pages(""), None)
+        is_public, which = was_public, f"this {noun} is"
+    except cd.NotFound:
+        is_public, which = public, f"a new {noun} will be made, which is"
+    sentence = (
+        f"Anyone on the internet: {which} public."
+        if is_public
+        else f"{owner}, and whoever they let in: {which} private."
+    )
+    return Audience(sentence, "globe" if is_public else "lock", is_public, is_hub=True, takes_card=noun == "repo")
+
+
+def start(request: Request) -> tuple[str, bool]:
+    """Return the job's id, and whether it had nothing left to do."""
+    begin = cd.copy if request.kind == "copy" else cd.shard
+    job = begin(request.source, request.destination, start=False, **request.options)
+    already_done = job.state == "done"
+    return job.resume().id, already_done

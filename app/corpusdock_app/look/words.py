@@ -1,0 +1,19 @@
+"""Numbers and times as people read them."""
+
+import corpusdock as cd
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(size_bytes: float) -> str:
+    return cd.format_size(size_bytes).replace("Byte", "byte")
+
+
+def duration(seconds: float) -> str:
+    whole = max(round(seconds), 1)
+    if whole < 90:
+        return f"{whole} s"
+    hours, minutes = divmod(round(whole / 60), 60)
+    return f"{hours // 24} days" if hours >= 72 else f"{hours} h {minutes} min" if hours else f"{minutes} min"

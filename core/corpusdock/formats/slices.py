@@ -47,13 +47,15 @@ def open_reader(
     fetch_whole: bool = False,
     head_bytes: int = 0,
     eager: bool = False,
+    narrow: bool = False,
 ) -> Reader:
     """With `fetch_small` a small remote file is fetched now, in one request, and with `fetch_whole` any is.
 
     `head_bytes` fetches that much of the start of a larger one.
     `eager` promises that ranges will be read to their ends, so it is not worth starting with small requests.
+    `narrow` keeps the read-ahead short, for a caller with many files open.
     """
-    file = File(store, data_file.entry, eager=eager)
+    file = File(store, data_file.entry, eager=eager, narrow=narrow)
     if store.remote and (fetch_whole or ((fetch_small or eager) and file.size_bytes <= SMALL_FILE_BYTES)):
         file = file.in_memory()
     elif store.remote and head_bytes:

@@ -30,6 +30,8 @@ class File:
     """The first bytes, fetched already, and the entry that they are from."""
     eager: bool = field(default=False, compare=False)
     """Whether its reader means to read each range to the end."""
+    narrow: bool = field(default=False, compare=False)
+    """Whether it is one of many being read at once, and so has to hold little."""
 
     @property
     def url(self) -> str:
@@ -86,22 +88,23 @@ class File:
         Reads start small, grow, and then run ahead in parallel, though never ahead past `likely_stop`.
         """
         middle = self.size_bytes if likely_stop is None else max(start, min(likely_stop, self.size_bytes))
+        largest, threads = (MIB, 1) if self.narrow else (LARGEST_READ_BYTES, 4)
         for begin, end in ((start, middle), (middle, self.size_bytes)):
             eager = self.eager and begin == start and likely_stop is not None
-            ranges = _growing_ranges(begin, end, LARGEST_READ_BYTES if eager else FIRST_READ_BYTES)
+            ranges = _growing_ranges(begin, end, largest if eager else FIRST_READ_BYTES, largest)
             for bounds in islice(ranges, (0 if eager else _READS_BEFORE_FETCHING_AHEAD) if self.store.remote else None):
                 yield self.read(*bounds)
-            yield from ordered_map(lambda bounds: self.read(*bounds), ranges, threads=4)
+            yield from ordered_map(lambda bounds: self.read(*bounds), ranges, threads=threads)
 
     def open(self) -> "RangeReader":
         return RangeReader(self)
 
 
-def _growing_ranges(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+def _growing_ranges(start: int, stop: int, size: int, largest: int) -> Iterator[tuple[int, int]]:
     while start < stop:
         yield start, min(start + size, stop)
         start += size
-        size = min(size * 2, LARGEST_READ_BYTES)
+        size = min(size * 2, largest)
 
 
 class RangeReader(io.RawIOBase):

@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -84,6 +85,6 @@ def remote(store, folder, *, delay_s=0.03, bytes_per_s=50_000_000):
 
 
 def print_table(header, rows):
-    """Print a Markdown table."""
-    for row in (header, ["---"] * len(header), *rows):
+    """Print a Markdown table, each row as it comes."""
+    for row in chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)

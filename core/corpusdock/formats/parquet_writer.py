@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpusdock.base.cached import cached_property
@@ -11,10 +12,25 @@ from corpusdock.base.errors import CorpusdockError, Unsupported
 from corpusdock.base.units import KIB
 from corpusdock.formats import parquet_join
 from corpusdock.formats.base import Lines, Piece, Sink, Writer
+from corpusdock.formats.json_text import is_list
 from corpusdock.formats.parquet import cause_of
 from corpusdock.formats.shapes import empty_table
 
-_PAGE_BYTES = 256 * KIB
+_PAGE_BYTES = 512 * KIB
+_LONG_VALUE_BYTES = 256
+
+
+def _long_leaves(column: pa.ChunkedArray) -> list[bool]:
+    """Say for each Parquet column that `column` becomes whether it holds long strings."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return [flag for child in column.flatten() for flag in _long_leaves(child)]
+    if is_list(kind):
+        return _long_leaves(pc.list_flatten(column))
+    if pa.types.is_map(kind):
+        return [False, False]
+    strings = kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.json_())
+    return [strings and column.nbytes > _LONG_VALUE_BYTES * len(column)]
 
 
 class ParquetWriter(Writer):
@@ -37,13 +53,10 @@ class ParquetWriter(Writer):
     def _file(self, table: pa.Table) -> Any:
         row_bytes = table.nbytes // max(table.num_rows, 1) + 1
         # A dictionary and statistics only cost time on documents, which rarely repeat and are never range-filtered.
-        long = {
-            name
-            for name, column in zip(table.column_names, table.columns, strict=True)
-            if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-            and column.nbytes > 256 * table.num_rows
-        }
-        short = [path for path in self._leaves if path not in long] if long else True
+        long = [flag for column in table.columns for flag in _long_leaves(column)]
+        short: list[str] | bool = True
+        if any(long) and len(long) == len(self._leaves):
+            short = [path for path, flag in zip(self._leaves, long, strict=True) if not flag]
         sink = pa.BufferOutputStream()
         pq.write_table(
             table,

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget, QTabBar, QWidget
 
 import corpusdock as cd
 from corpusdock_app.background import Background, Failure
@@ -46,6 +46,7 @@ class CorpusView(QWidget):
         self._background = background
         self._asked: Handle | None = None
         self.corpus: Opened | None = None
+        self._fresh = False
         self._panes: dict[str, Pane] = {}
         self._labels: dict[str, list[str]] = {}
 
@@ -73,11 +74,13 @@ class CorpusView(QWidget):
         self.header.config.activated.connect(self._config_chosen)
         self.header.split.activated.connect(self._split_chosen)
         self.rows.first_rows.connect(self._settle)
+        self.rows.rows_shown.connect(self._take_focus)
         self.rows.counted.connect(self._settled)
         self.rows.file_wanted.connect(partial(self.show_pane, "Files"))
 
     def open(self, url: str, connection: str | None = None) -> None:
         self.close_corpus()
+        self._fresh = True
         self.tabs.setCurrentIndex(0)
         self.states.show_loading("Opening…")
         self._ask(Handle(next(_numbers), url, connection))
@@ -133,6 +136,12 @@ class CorpusView(QWidget):
         self._stack.setCurrentWidget(pane)
         if isinstance(pane, FindPane) and not self.tabs.hasFocus():
             pane.setFocus()
+
+    def _take_focus(self) -> None:
+        """Give the first rows the keyboard, unless it is in use elsewhere."""
+        focus, fresh, self._fresh = QApplication.focusWidget(), self._fresh, False
+        if fresh and self.rows.isVisible() and (focus is None or self.isAncestorOf(focus)):
+            self.rows.setFocus()
 
     def _go_to_row(self) -> None:
         self.show_pane("Rows")

@@ -9,12 +9,12 @@ import corpusdock as cd
 from corpusdock_app.background import Background
 from corpusdock_app.look.states import Spinner
 from corpusdock_app.look.widgets import ElidedLabel, button, caption, column, plain_label, row, set_role, tooltip
+from corpusdock_app.look.words import counted
 from corpusdock_app.view import work
-from corpusdock_app.view.pane import counted
 from corpusdock_app.view.rows.blocks import one_line
 from corpusdock_app.view.work import Opened, Revision, Totals
 
-_FORMATS = {"jsonl": "JSONL", "json": "JSON", "csv": "CSV", "tsv": "TSV", "mds": "MDS", "webdataset": "WebDataset"}
+_FORMATS = {"jsonl": "JSONL", "csv": "CSV", "mds": "MDS", "webdataset": "WebDataset"}
 _SECTIONS = {"branch": "Branches", "tag": "Tags", "convert": "Conversions", "commit": "Commits"}
 _ACTIONS = (
     ("download", "Download", "download-simple", ""),
@@ -69,6 +69,7 @@ class Header(QFrame):
             self.estimate.clear()
             self.revisions.clear()
         self.title.setText(opened.name)
+        self.buttons["download"].setVisible(opened.remote)
         self.format.setText(_FORMATS.get(opened.format, opened.format.capitalize()))
         self.notes.setText("\n".join(opened.notes))
         self.notes.setVisible(bool(opened.notes))

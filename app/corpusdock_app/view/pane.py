@@ -85,9 +85,5 @@ def ask_where_to_save(parent: QWidget, name: str, kinds: dict[str, str], chosen:
     dialog.open()
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
-
-
 def progress_of(tick: Tick[Any]) -> str:
     return f"{tick.share:.0%}" if tick.share is not None else f"{cd.format_size(tick.read_bytes)} read"

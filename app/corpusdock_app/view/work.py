@@ -17,6 +17,7 @@ T = TypeVar("T")
 _TICK_S = 0.1
 _MOST_COMMITS = 30
 _MOST_TABS = 12
+_TEXT_FORMATS = ("jsonl", "csv", "text")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Opened:
     handle: Handle
     url: str
     name: str
+    remote: bool
     format: str
     configs: list[str]
     splits: list[str]
@@ -121,6 +123,7 @@ def _describe(handle: Handle) -> Opened:
         replace(handle, url=pinned, config=corpus.config, split=corpus.split),
         corpus.url,
         corpus.place.name,
+        corpus.place.store.remote,
         corpus.format,
         corpus.configs,
         corpus.splits,
@@ -140,22 +143,32 @@ def open_corpus(handle: Handle) -> Opened | NotACorpus:
 
 
 def settle(handle: Handle) -> "Iterator[Opened | Totals | cd.Figure | dict[str, list[str]] | str]":
-    """Yield what is known of a split now, again once its listing has ended, and last its labels and estimate."""
+    """Yield what is known of a split now, again once its listing has ended, then its labels and estimate."""
     corpus = corpus_of(handle)
     if not corpus.listed:
         yield corpus.row_count()
     files = corpus.files()[corpus.split]
     yield _describe(handle)
-    yield Totals(len(files), sum(file.entry.size_bytes for file in files))
-    yield corpus.row_count()
+    yield (totals := Totals(len(files), sum(file.entry.size_bytes for file in files)))
+    yield (rows := corpus.row_count())
     # The grid says what is wrong with the rows, and the Shard dialog what keeps them from being written.
     with suppress(cd.Damaged, cd.Misfit, cd.Unsupported, cd.UsageError):
         yield class_labels(handle)
         yield _estimate(corpus)
+    if not rows.exact and _cheap_to_count(corpus, totals):
+        yield cd.Figure.exactly(corpus.index())
+
+
+def _cheap_to_count(corpus: "cd.Corpus", totals: Totals) -> bool:
+    """Counting unasked must cost no more than a second of a disk, or a few megabytes of a link."""
+    most_files, most_bytes = (64, 8_000_000) if corpus.place.store.remote else (5000, 256_000_000)
+    return totals.files <= most_files and (corpus.format == "parquet" or totals.size_bytes <= most_bytes)
 
 
 def class_labels(handle: Handle) -> dict[str, list[str]]:
-    features = corpus_of(handle).features
+    corpus = corpus_of(handle)
+    # Only a card can name the classes of a text format, and finding its features may mean reading all of it.
+    features = {} if corpus.card is None and corpus.format in _TEXT_FORMATS else corpus.features
     return {name: list(map(str, f["names"])) for name, f in features.items() if f.get("_type") == "ClassLabel"}
 
 

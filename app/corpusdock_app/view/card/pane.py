@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import Qt, QTimer, QUrl
+from PySide6.QtCore import QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QResizeEvent, QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QTextBrowser
 
@@ -22,6 +22,7 @@ _STYLE = """
     h1, h2, h3, h4 {{ font-weight: 600; margin-top: 18px; margin-bottom: 6px; }}
     code, pre {{ font-family: "{1}"; background-color: {0.hover}; }}
     pre {{ white-space: pre-wrap; }}
+    td.code {{ border: 0; padding: 10px; background-color: {0.hover}; }}
     blockquote {{ color: {0.muted}; margin-left: 16px; }}
     table {{ border-collapse: collapse; margin-top: 6px; margin-bottom: 6px; }}
     th, td {{ border: 1px solid {0.outline}; padding: 5px 10px; }}
@@ -57,9 +58,6 @@ class CardPane(Pane):
     def __init__(self, background: Background) -> None:
         super().__init__(background)
         self.page = _Page()
-        self.page.setTextInteractionFlags(
-            Qt.TextInteractionFlag.TextBrowserInteraction | Qt.TextInteractionFlag.TextSelectableByKeyboard
-        )
         self.states = StateStack(self.page)
         column(self.states, on=self)
         self.setFocusProxy(self.page)
@@ -88,6 +86,7 @@ class CardPane(Pane):
 
     def _write(self) -> None:
         self.page.clear()
+        self.page.document().setIndentWidth(22)
         self.page.document().setDefaultStyleSheet(_STYLE.format(theme().colours, mono_font().family()))
         self._written = 0
         self._write_on()

@@ -15,6 +15,7 @@ _KEPT = {
     *("table", "thead", "tbody", "tr", "th", "td", "dl", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6", "a"),
 }
 _RENAMED = {"div": "p", "summary": "h4", "del": "s"}
+_BOX = r'<table width="100%"><tr><td class="code">\g<0></td></tr></table>'
 _DEEPEST = 16
 _PART_CHARACTERS = 4000
 
@@ -68,7 +69,9 @@ def render(markdown: str) -> Card:
     cleaner = _Cleaner()
     cleaner.feed(html.replace("\n</code></pre>", "</code></pre>"))
     cleaner.close()
-    return Card(cleaner.parts, len(markdown) > MOST_CHARACTERS)
+    # Qt pads nothing but the cells of a table.
+    boxed = [re.sub("<pre>.*?</pre>", _BOX, part, flags=re.S) for part in cleaner.parts]
+    return Card(boxed, len(markdown) > MOST_CHARACTERS)
 
 
 def card(handle: Handle) -> Card | None:

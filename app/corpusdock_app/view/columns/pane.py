@@ -11,10 +11,11 @@ from corpusdock_app.background import Background, Failure
 from corpusdock_app.look.states import Spinner, StateStack
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import ElidedLabel, button, column, set_role, tooltip
+from corpusdock_app.look.words import counted
 from corpusdock_app.view.charts import bar_at, paint_bars
 from corpusdock_app.view.columns import work
 from corpusdock_app.view.columns.work import ColumnProfile, Profile
-from corpusdock_app.view.pane import Pane, counted, progress_of, strip
+from corpusdock_app.view.pane import Pane, progress_of, strip
 from corpusdock_app.view.rows.drawing import draw_line, variant
 from corpusdock_app.view.rows.model import TEXT_ROLES, TOP, Index
 from corpusdock_app.view.work import Handle, Tick

@@ -7,6 +7,8 @@ import corpusdock as cd
 from corpusdock_app.view.rows.blocks import one_line, type_name
 from corpusdock_app.view.work import Handle, Tick, class_labels, corpus_of, ticking
 
+_MEDIA = ("Image", "Audio", "Video", "Pdf")
+
 
 @dataclass(frozen=True)
 class ColumnProfile:
@@ -40,6 +42,8 @@ def _profile(column: "cd.ColumnStats", kind: str, labels: list[str]) -> ColumnPr
         names = {str(number): one_line(label[:80]) for number, label in enumerate(labels)}
         kind, measure = "class label", "categories"
         bars = [(names.get(each.label, each.label), each.count) for each in column.commonest]
+    elif measure == "lengths" and len(bars) == 1:
+        bars = [(f"Length {bars[0][0]}", bars[0][1])]
     elif measure != "categories" and bars:
         ends = bars[0][0].partition(" to ")[0], bars[-1][0].rpartition(" to ")[2]
         if column.mean is not None:
@@ -55,6 +59,7 @@ def profile(handle: Handle, exact: bool) -> Iterator[Tick[Profile]]:
         corpus = corpus_of(handle)
         found, labels = cd.stats(corpus, exact), class_labels(handle)
         kinds = {field.name: type_name(field.type) for field in corpus.schema}
+        kinds |= {name: f["_type"].lower() for name, f in corpus.features.items() if f.get("_type") in _MEDIA}
         columns = [_profile(c, kinds.get(c.name, c.type), labels.get(c.name, [])) for c in found.columns]
         return Profile(found.exact, found.profiled_rows, found.rows, columns)
 

@@ -10,10 +10,11 @@ from corpusdock_app.background import Background
 from corpusdock_app.look.states import StateStack
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import ElidedLabel, button, column, row, tooltip
+from corpusdock_app.look.words import counted
 from corpusdock_app.view.charts import BarChart
 from corpusdock_app.view.files import work
 from corpusdock_app.view.files.work import FileRow, Overview, Unassigned
-from corpusdock_app.view.pane import Pane, counted, strip
+from corpusdock_app.view.pane import Pane, strip
 from corpusdock_app.view.rows.model import TEXT_ROLES, TOP, Index
 from corpusdock_app.view.work import Handle
 
@@ -128,7 +129,7 @@ class FilesPane(Pane):
             self.states.show_content()
             return
         if isinstance(news, Unassigned):
-            self.unassigned.setText(f"{counted(news.total, 'data file is', 'data files are')} in no split")
+            self.unassigned.setText(f"{counted(news.total, 'data file')} in no split")
             self.unassigned.setVisible(news.total > 0)
             news = [(name, None, None) for name in news.names]
         elif news[0][2] is not None:

@@ -11,10 +11,11 @@ from corpusdock_app.background import Background, Failure
 from corpusdock_app.look.icons import icon
 from corpusdock_app.look.theme import mono_font
 from corpusdock_app.look.widgets import Part, button, column, set_role, tooltip
+from corpusdock_app.look.words import counted
 from corpusdock_app.view.find import work
 from corpusdock_app.view.find.work import Report, Search
 from corpusdock_app.view.inspector.paging import TextPage
-from corpusdock_app.view.pane import Pane, ask_where_to_save, counted, shortcut, strip
+from corpusdock_app.view.pane import Pane, ask_where_to_save, shortcut, strip
 from corpusdock_app.view.rows.blocks import one_line
 from corpusdock_app.view.rows.grid import EXPORTS
 from corpusdock_app.view.rows.table import Table
@@ -117,7 +118,7 @@ class FindPane(Pane):
         if report:
             parts = [f"The first {counted(shown, 'row')}" if report.full else counted(report.found_rows, "row")]
             if report.searched_rows is not None:
-                parts = [f"{counted(report.found_rows, 'match', 'matches')} in {counted(report.searched_rows, 'row')}"]
+                parts = [f"{report.found_rows:,} of {counted(report.searched_rows, 'row')} match"]
                 parts += [f"the first {shown:,} shown"] if report.full else []
             parts.append(f"{cd.format_size(report.read_bytes)} read")
         self.table.set_status("  ·  ".join([*parts, *more]))
@@ -166,7 +167,9 @@ class SearchPane(FindPane):
         if not (text := self.text.text()):
             return None
         self.table.inspector.view(TextPage).needle.setText(text)
-        return Search(text, self.column.currentData(), self.match_case.isChecked())
+        search = Search(text, self.column.currentData(), self.match_case.isChecked())
+        self.grid.rows.sought = search.pattern()
+        return search
 
     def invite(self) -> None:
         message = "Every row of the split is read. Matches appear as they are found."

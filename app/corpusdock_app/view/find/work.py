@@ -1,5 +1,6 @@
 """Running a search or a query, and reporting what it has found ten times a second."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import corpusdock as cd
 from corpusdock_app.view.find.conditions import condition_of_query, condition_of_search
-from corpusdock_app.view.rows.blocks import Block, block_of
+from corpusdock_app.view.rows.blocks import CELL_CHARACTERS, Block, block_of, one_line
 from corpusdock_app.view.rows.export import write_tables
 from corpusdock_app.view.rows.held import hold_result
 from corpusdock_app.view.work import Handle, Tick, corpus_of, ticking
@@ -19,6 +20,7 @@ MOST_ROWS = 5000
 _MOST_CELLS = 100_000
 _MOST_BYTES = 48_000_000
 _BLOCK_ROWS = 200
+_LEAD_BYTES = 14
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,21 @@ class Search:
     def matches(self, corpus: "cd.Corpus") -> "Iterator[cd.Matches]":
         columns = None if self.column is None else [self.column]
         return cd.search(corpus, self.text, columns=columns, match_case=self.match_case)
+
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(re.escape(self.text), 0 if self.match_case else re.IGNORECASE)
+
+    def bring_forward(self, table: "pa.Table", block: Block) -> None:
+        """Start each cell of text shortly before its match."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        for name in (each.name for each in table.schema if each.type in (pa.string(), pa.large_string())):
+            places = pc.find_substring(table[name], self.text, ignore_case=not self.match_case).to_pylist()
+            for row, place in enumerate(places):
+                if place and place > _LEAD_BYTES:
+                    near = memoryview(table[name][row].as_buffer())[place - _LEAD_BYTES : place + 4 * CELL_CHARACTERS]
+                    block.cells[name][row] = "…" + one_line(str(near, "utf-8", "ignore")[:CELL_CHARACTERS])
 
 
 @dataclass(frozen=True)
@@ -57,14 +74,17 @@ class _Findings:
     held_rows: int = 0
     held_bytes: int = 0
 
-    def add(self, table: "pa.Table", numbers: Sequence[int]) -> None:
+    def add(self, table: "pa.Table", numbers: Sequence[int], search: Search | None = None) -> None:
         """Count some rows, and keep them for the grid while there is room."""
         room = min(MOST_ROWS, _MOST_CELLS // max(table.num_columns, 1)) - self.held_rows
         for start in range(0, min(table.num_rows, room), _BLOCK_ROWS):
             if self.held_bytes < _MOST_BYTES:
                 part = table.slice(start, min(_BLOCK_ROWS, room - start))
                 self.held_rows, self.held_bytes = self.held_rows + part.num_rows, self.held_bytes + part.nbytes
-                self.blocks.append(block_of(hold_result(self.folder, part), part, numbers[start : start + len(part)]))
+                block = block_of(hold_result(self.folder, part), part, numbers[start : start + len(part)])
+                if search:
+                    search.bring_forward(part, block)
+                self.blocks.append(block)
         self.found_rows += table.num_rows
         self.full = self.found_rows > self.held_rows
 
@@ -95,7 +115,7 @@ def find(handle: Handle, folder: str, wanted: Search | str) -> Iterator[Report]:
             if found.table.schema != schema:
                 schema = found.table.schema
                 findings.where = condition_of_search(schema, wanted.text, wanted.match_case)
-            findings.add(found.table, found.row_numbers)
+            findings.add(found.table, found.row_numbers, wanted)
             findings.searched_rows = found.searched_rows
             findings.damage.extend(map(str, found.damage))
 

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from corpusdock_app.view.inspector import values
 from corpusdock_app.view.inspector.values import Value
 from corpusdock_app.view.inspector.work import Conversation, Turn, Vector
+from corpusdock_app.view.rows.blocks import CHAT_SPELLINGS
 
-_SPELLINGS = (("role", "content"), ("from", "value"))
 _MOST_TURNS = 60
 _TURN_BYTES = 4000
 _CONVERSATION_BYTES = 16_000
@@ -34,7 +34,7 @@ def conversation(value: Value) -> Conversation | None:
     left = _CONVERSATION_BYTES
     for name, message in messages:
         fields = _fields(message)
-        spelling = next((each for each in _SPELLINGS if each[0] in fields), None)
+        spelling = next((each for each in CHAT_SPELLINGS if each[0] in fields), None)
         if name != str(len(turns)) or not spelling or (not turns and spelling[1] not in fields):
             return None
         role = values.summary(fields.pop(spelling[0])) or ""
@@ -80,7 +80,7 @@ def vector(value: Value) -> Vector | None:
         "Mean": _number(total / count),
         "Norm": _number(squares**0.5),
         **({"Null or not finite": f"{len(items) - count:,}"} if count < len(items) else {}),
-        "Starts with": ", ".join(map(_number, items.slice(0, 6).to_pylist())) + ", …",
+        "Starts with": ", ".join(map(_number, items.slice(0, 3).to_pylist())) + ", …",
     }
     bars = [
         (f"{edges[n]:.4g} to {edges[n + 1]:.4g}: {found / counts.sum():.1%}", int(found))

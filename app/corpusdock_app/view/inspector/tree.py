@@ -82,7 +82,7 @@ class Tree(QTreeWidget):
             self.blockSignals(True)
             self.setCurrentItem(item)
             self.blockSignals(False)
-            if item.size <= _UNFOLDED_MEMBERS:
+            if item.size <= _UNFOLDED_MEMBERS and item.text(1).startswith("{"):
                 item.setExpanded(True)
 
     def _fetch(self, parent: Item | None, ref: Ref, start: int) -> None:

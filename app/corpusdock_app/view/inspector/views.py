@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QPlainTextEdit, QScrollArea, 
 from corpusdock_app.look.states import Glyph
 from corpusdock_app.look.theme import colour, mono_font, theme
 from corpusdock_app.look.widgets import button, column, plain_label, row, set_role
+from corpusdock_app.look.words import counted
 from corpusdock_app.view.charts import BarChart
 from corpusdock_app.view.inspector.work import Binary, Conversation, Vector
-from corpusdock_app.view.pane import counted
 from corpusdock_app.view.rows.drawing import pixmap_of
 
 _ASKERS = ("user", "human")
@@ -41,6 +41,7 @@ class ConversationView(QTextEdit):
         # A frame always has an empty line on each side. This makes it the gap between two messages.
         gap = QTextCharFormat()
         gap.setFontPointSize(3)
+        cursor.setCharFormat(gap)
         for turn in turns:
             asks, bubble = turn.role.lower() in _ASKERS, QTextFrameFormat()
             bubble.setBackground(colour("selection" if asks else "hover", 0.7))

@@ -1,5 +1,6 @@
 """Tables as the short text that a grid draws."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 Look = Literal["number", "text", "nested", "bytes", "image"]
 
 CELL_CHARACTERS = 160
+CHAT_SPELLINGS = (("role", "content"), ("from", "value"))
+_LONG_FRACTION = re.compile(r"-?\d+\.\d{5,}(?:e[-+]?\d+)?")
 _ON_ONE_LINE = {
     **{code: 0x2400 + code for code in range(32)},
     **dict.fromkeys(map(ord, "\n\x85\u2028\u2029"), "↵ "),
@@ -70,6 +73,15 @@ def type_name(kind: "pa.DataType") -> str:
     )
 
 
+def _chat_line(messages: "pa.Array", spelling: tuple[str, str]) -> str:
+    import pyarrow as pa
+
+    roles, contents = (cd.cells(pa.chunked_array([messages[:3].field(name)]), CELL_CHARACTERS) for name in spelling)
+    said = [f"{role}: {content or ''}" for role, content in zip(roles, contents, strict=True)]
+    line = f"({len(messages):,}) " + "  ".join(said) + " …" * (len(messages) > 3)
+    return one_line(line if len(line) <= CELL_CHARACTERS else line[:CELL_CHARACTERS] + "…")
+
+
 def shown(name: str, values: "pa.ChunkedArray") -> tuple[Column, list[str | None]]:
     """Return a column's values as a line each."""
     import pyarrow as pa
@@ -82,6 +94,19 @@ def shown(name: str, values: "pa.ChunkedArray") -> tuple[Column, list[str | None
             cells = [str(content) if content else text for content, text in zip(contents, cells, strict=True)]
             media = next((each for each in ("image", "audio", "video") if each in kinds), type_name(kind))
             return Column(name, media, "image" if media == "image" else "bytes"), cells
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        fields = set(kind.value_type.names) if types.is_struct(kind.value_type) else set()
+        if spelling := next((each for each in CHAT_SPELLINGS if fields.issuperset(each)), None):
+            cells = [
+                _chat_line(row.values, spelling) if row.values else text
+                for row, text in zip(values, cells, strict=True)
+            ]
+            return Column(name, "conversation", "nested"), cells
+        if "float" in type_name(kind):
+            cells = [
+                text and _LONG_FRACTION.sub(lambda found: f"{float(found[0]):.4g}", text).replace(",", ", ")
+                for text in cells
+            ]
     number = types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
     nested = types.is_nested(kind) or isinstance(kind, pa.JsonType)
     return Column(name, type_name(kind), "number" if number else "nested" if nested else "text"), cells

@@ -1,5 +1,6 @@
 """How the grid's cells and headers are drawn. Text is painted as it is, so none can be taken for markup."""
 
+import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QRect, QSize, Qt
@@ -16,6 +17,7 @@ THUMBNAIL = QSize(84, 56)
 
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
 _LEFT, _RIGHT = _MIDDLE | Qt.AlignmentFlag.AlignLeft.value, _MIDDLE | Qt.AlignmentFlag.AlignRight.value
+_STARTS_RIGHT_TO_LEFT = re.compile(r"[\W\d_]*[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _SELECTED, _FOCUSED = QStyle.StateFlag.State_Selected, QStyle.StateFlag.State_HasFocus
 
 
@@ -29,7 +31,21 @@ def draw_line(painter: QPainter, area: QRect, text: str, token: str = "text", *,
     painter.setPen(colour(token))
     # Shaping is the cost of a repaint, and no character is narrower than this.
     text = painter.fontMetrics().elidedText(text[: area.width() // 3 + 2], Qt.TextElideMode.ElideRight, area.width())
-    painter.drawText(area, _RIGHT if right else _LEFT, text)
+    backwards = Qt.TextFlag.TextForceRightToLeft.value if _STARTS_RIGHT_TO_LEFT.match(text) else 0
+    painter.drawText(area, (_RIGHT if right else _LEFT) | backwards, text)
+
+
+def _mark(painter: QPainter, area: QRect, text: str, sought: re.Pattern[str]) -> None:
+    """Colour the background of the first match in a line that reads from the left."""
+    if (found := sought.search(text)) and not _STARTS_RIGHT_TO_LEFT.match(text):
+        metrics = painter.fontMetrics()
+        left, top = (
+            area.left() + metrics.horizontalAdvance(text[: found.start()]),
+            area.center().y() - metrics.height() // 2,
+        )
+        painter.fillRect(
+            QRect(left, top, metrics.horizontalAdvance(found[0]), metrics.height() + 1) & area, colour("highlight")
+        )
 
 
 def variant(font: QFont, scale: float = 1, *, bold: bool = False, italic: bool = False) -> QFont:
@@ -62,6 +78,8 @@ class CellPainter(QStyledItemDelegate):
             painter.drawPixmap(QRect(area.left(), top, size.width(), size.height()), pixmap)
             draw_line(painter, area.adjusted(THUMBNAIL.width() + PADDING, 0, 0, 0), text.partition(", ")[2], "muted")
         else:
+            if self._model.sought and look in ("text", "nested"):
+                _mark(painter, area, text, self._model.sought)
             draw_line(painter, area, text, "muted" if look in ("bytes", "image") else "text", right=look == "number")
         if state & _FOCUSED:
             painter.setPen(colour("accent"))

@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 from shiboken6 import isValid
 
 from corpusdock_app.background import Background
+from corpusdock_app.look.words import counted
 from corpusdock_app.view.media import Picture
-from corpusdock_app.view.pane import ask_where_to_save, counted, popup_menu, shortcut
+from corpusdock_app.view.pane import ask_where_to_save, popup_menu, shortcut
 from corpusdock_app.view.rows import export, work
 from corpusdock_app.view.rows.drawing import PADDING, THUMBNAIL, CellPainter, Header, pixmap_of, variant
 from corpusdock_app.view.rows.model import RowsModel
@@ -21,7 +22,7 @@ EXPORTS = {"jsonl": "JSON lines", "csv": "CSV"}
 _MOST_THUMBNAILS = 200
 _MEASURED_ROWS = 30
 _MEASURED_COLUMNS = 60
-_NARROWEST, _WIDEST = 64, 260
+_NARROWEST, _SNUG, _WIDEST = 64, 170, 260
 
 
 class Grid(QTableView):
@@ -99,8 +100,15 @@ class Grid(QTableView):
 
     def richest_column(self) -> int:
         """Return the column that most deserves the inspector."""
-        widths = [self._natural.get(c.name, 0) + 10_000 * (c.look in ("image", "bytes")) for c in self.rows.columns]
-        return widths.index(max(widths)) if widths else 0
+        rows = self.rows
+
+        def worth(place: int) -> tuple[bool, bool, int]:
+            matched = rows.sought and rows.sought.search(rows.text(0, place) or "")
+            return bool(matched), rows.columns[place].look == "image", self._natural.get(rows.columns[place].name, 0)
+
+        # One that is out of sight would leave the first screen with nothing selected.
+        seen = [n for n in range(len(rows.columns)) if self.columnViewportPosition(n) < self.viewport().width()]
+        return max(range(len(rows.columns)) if rows.sought else seen, key=worth, default=0)
 
     def _measure(self, place: int) -> int:
         column, metrics = self.rows.column(place), self.fontMetrics()
@@ -123,10 +131,14 @@ class Grid(QTableView):
             if column.name not in self._natural or (again and column.look == "number"):
                 self._natural[column.name] = max(self._measure(place), self._natural.get(column.name, 0))
         natural = [self._natural[column.name] for column in columns]
-        widths = [
-            self._by_hand.get(column.name, need if column.look == "number" else min(need, _WIDEST))
-            for column, need in zip(columns, natural, strict=True)
-        ]
+        for limit in (_SNUG, _WIDEST):
+            widths = [
+                self._by_hand.get(column.name, need if column.look == "number" else min(need, limit))
+                for column, need in zip(columns, natural, strict=True)
+            ]
+            # Narrow columns are worth it only if they spare the scrolling.
+            if sum(widths) <= self.viewport().width():
+                break
         wants = [
             0 if column.name in self._by_hand else need - width
             for column, need, width in zip(columns, natural, widths, strict=True)

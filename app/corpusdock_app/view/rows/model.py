@@ -1,5 +1,6 @@
 """The rows that the window holds: a few blocks, however many rows the split has."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ class RowsModel(QAbstractTableModel):
         self.blocks: list[Block] = []
         self.columns: list[Column] = []
         self.labels: dict[str, list[str]] = {}
+        self.sought: re.Pattern[str] | None = None
         self.rows: list[tuple[Block, int]] = []
 
     def rowCount(self, parent: Index = TOP) -> int:

@@ -3,15 +3,17 @@
 import random
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QToolButton
 
 import corpusdock as cd
 from corpusdock_app.background import Background, Failure
 from corpusdock_app.look.widgets import button, column, tool_button, tooltip
-from corpusdock_app.view.pane import Pane, counted, progress_of, shortcut
+from corpusdock_app.look.words import counted
+from corpusdock_app.view.pane import Pane, progress_of, shortcut
 from corpusdock_app.view.rows import work
 from corpusdock_app.view.rows.blocks import Block
 from corpusdock_app.view.rows.chooser import ColumnChooser
@@ -25,6 +27,8 @@ _PLACE = re.compile(r"(?P<percent>\d{1,3}(?:[.,]\d+)?)\s*%|(?P<row>\d{1,3}(?:[,.
 
 class RowsPane(Pane):
     first_rows = Signal()
+    """The first read has ended, well or not, or is not going to start."""
+    rows_shown = Signal()
     counted = Signal(object)
     file_wanted = Signal()
 
@@ -37,6 +41,7 @@ class RowsPane(Pane):
         self.total: cd.Figure | None = None
         self._errand = ""
         self._announced = False
+        self._again: Callable[[], None] = self.reload
 
         self.go_to = QLineEdit(placeholderText="Go to row or %", accessibleName="Go to row")
         self.go_to.setToolTip(tooltip("A row number, counted from 0, or a percentage such as 50% (Ctrl+G)"))
@@ -51,12 +56,15 @@ class RowsPane(Pane):
         self.leave_sample = button("Back to all rows", self._leave_sample, role="link")
         self.sample = tool_button("shuffle", "Random sample", self._draw_sample)
         self.chooser = ColumnChooser(self)
-        self.choose = tool_button("columns", "Choose columns")
+        self.choose = tool_button("check-square", "Choose columns")
         self.choose.setMenu(self.chooser)
         self.choose.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.to_file = tool_button("files", "Jump to a file", self.file_wanted.emit)
+        for tool, text in ((self.sample, "Sample"), (self.choose, "Columns")):
+            tool.setText(text)
+            tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         links = (self.cancel, self.retry, self.count, self.leave_sample)
-        self.table.add_tools(*links, self.go_to, self.to_file, self.sample, self.choose)
+        self.table.add_tools(*links, self.go_to, self.sample, self.choose, self.to_file)
         for link in links:
             link.hide()
         column(self.table, on=self)
@@ -71,6 +79,7 @@ class RowsPane(Pane):
         self.slider.stop()
         self.slider.reading, self.slider.total, self.total, self._errand = None, 0, None, ""
         self.table.clear()
+        self.retry.hide()
         self.chooser.names, self._announced = {}, False
         self.table.set_labels({})
         self.table.states.show_loading("Reading rows…")
@@ -125,6 +134,7 @@ class RowsPane(Pane):
             return
         if table.states.state != "content":
             table.states.show_content()
+            self.rows_shown.emit()
         status = f"A random sample of {counted(len(rows.rows), 'row')}"
         if slider.reading:
             last = min(slider.top + slider.visible, len(rows.rows)) - 1
@@ -134,7 +144,8 @@ class RowsPane(Pane):
             status += f"  ·  {len(chosen):,} of {len(self.chooser.names):,} columns"
         table.set_status(self._errand or status)
 
-    def _failed(self, failure: Failure) -> None:
+    def _failed(self, failure: Failure, again: Callable[[], None]) -> None:
+        self._again = again
         self._end_errand()
         self._announce()
         if self.grid.rows.rows:
@@ -145,7 +156,7 @@ class RowsPane(Pane):
 
     def _retry(self) -> None:
         self.retry.hide()
-        self.slider.retry()
+        self._again()
 
     def _run_errand(self, doing: str, done: Callable[[Any], object], function: Callable[..., Any], *given: Any) -> None:
         """Start work that may have to read a lot, showing how far it has come and a way to cancel it."""
@@ -157,7 +168,9 @@ class RowsPane(Pane):
             self._describe()
 
         self._errand = f"{doing}…"
-        self.background.submit((self, "errand"), function, *given, on_result=heard, on_error=self._failed, lane="rows")
+        self.retry.hide()
+        failed = partial(self._failed, again=partial(self._run_errand, doing, done, function, *given))
+        self.background.submit((self, "errand"), function, *given, on_result=heard, on_error=failed, lane="rows")
         self._describe()
 
     def _end_errand(self) -> None:

@@ -6,6 +6,7 @@ stands for the whole split.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QItemSelectionModel, QObject, Qt, QTimer, Signal
@@ -24,7 +25,8 @@ _DRAG_MS = 60
 
 class Slider(QObject):
     moved = Signal()
-    failed = Signal(object)
+    failed = Signal(object, object)
+    """What went wrong, and a function that tries again."""
 
     def __init__(self, background: Background, grid: Grid) -> None:
         super().__init__(grid)
@@ -65,10 +67,11 @@ class Slider(QObject):
     def jump(self, function: Callable[..., Block], *arguments: Any, top: int = 0, select: bool = True) -> None:
         """Show the block that a function of `work` reads, scrolled to its row `top`."""
         self.stop()
+        again = partial(self.jump, function, *arguments, top=top, select=select)
         self._background.submit(
             (self, "jump"), function, self.reading, *arguments,
             on_result=lambda block: self.show(block, top, select=select),
-            on_error=self._fail, on_done=self._follow_drag, lane="rows",
+            on_error=partial(self._fail, again), on_done=self._follow_drag, lane="rows",
         )  # fmt: skip
         self.moved.emit()
 
@@ -137,7 +140,8 @@ class Slider(QObject):
         if not self._background.busy((self, last)):
             self._background.submit(
                 (self, last), function, self.reading, *arguments,
-                on_result=lambda block: self._join(block, last), on_error=self._fail, on_done=self.settle, lane="rows",
+                on_result=lambda block: self._join(block, last), on_error=partial(self._fail, self._scrolled),
+                on_done=self.settle, lane="rows",
             )  # fmt: skip
 
     def _join(self, block: Block | None, last: bool) -> None:
@@ -171,13 +175,10 @@ class Slider(QObject):
         self._scroll_to(top)
         self._changing = False
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, again: Callable[[], None], failure: Failure) -> None:
         self._stuck, self._dragged_to = True, None
         self.settle()
-        self.failed.emit(failure)
-
-    def retry(self) -> None:
-        self._scrolled()
+        self.failed.emit(failure, again)
 
     def _bar_used(self, action: int) -> None:
         if action != QAbstractSlider.SliderAction.SliderMove.value:

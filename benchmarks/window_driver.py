@@ -1,0 +1,209 @@
+"""Runs the real program, acts as its user, and prints what it measured as JSON. `benchmarks.window` starts this.
+
+A scenario is a generator. It yields a condition to wait for, or a number of seconds.
+"""
+
+import json
+import random
+import sys
+import time
+
+from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from corpusdock_app import application
+from corpusdock_app.browse.location import Location
+
+PATIENCE_S = 120
+
+
+def _processes():
+    import psutil
+
+    return [psutil.Process(), *psutil.Process().children(recursive=True)]
+
+
+def _memory_bytes():
+    """Shared libraries count once where the system can tell, and otherwise once for each process."""
+    import psutil
+
+    total = 0
+    for process in _processes():
+        try:
+            found = process.memory_full_info()
+        except psutil.Error:
+            continue
+        total += getattr(found, "pss", found.rss)
+    return total
+
+
+def _wheel(grid, notches):
+    spot = QPointF(grid.viewport().rect().center())
+    nothing = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+    event = QWheelEvent(spot, spot, QPoint(), QPoint(0, -120 * notches), *nothing, False)
+    QApplication.sendEvent(grid.viewport(), event)
+
+
+def _drag(view, share):
+    bar = view.rows.slider.bar
+    bar.setSliderDown(True)
+    bar.setSliderPosition(round(bar.maximum() * share))
+    bar.setSliderDown(False)
+    yield lambda: not view.rows.slider.jumping
+
+
+def _open(window, url):
+    window.go(Location(url, page="corpus"))
+    tab = window.browser.tab
+    yield lambda: tab.spot and tab.corpus.rows.total and tab.corpus.rows.table.inspector.detail
+    return tab.corpus
+
+
+def _list(window, url):
+    window.go(Location(url, page="folder"))
+    tab = window.browser.tab
+    yield lambda: tab.spot and tab.files.model.rowCount() and not tab.files.listing
+
+
+def start(window):
+    yield 0
+
+
+def listing(window, url):
+    window.watch_stalls()
+    yield from _list(window, url)
+    return {"files": window.browser.tab.files.model.rowCount()}
+
+
+def many_files(window, url):
+    view = yield from _open(window, url)
+    window.watch_stalls()
+    pane = view.show_pane("Files")
+    yield lambda: pane.files.rowCount() and not window.background.busy(pane)
+    pane.filter.setText("77")
+    yield 0.1
+
+
+def opening(window, url):
+    window.watch_stalls()
+    view = yield from _open(window, url)
+    yield view.header.estimate.text
+
+
+def scrolling(window, url):
+    view = yield from _open(window, url)
+    window.watch_stalls()
+    for share in (0.3, 0.9, 0.6):
+        for notches in (4, -4):
+            for _ in range(60):
+                _wheel(view.rows.grid, notches)
+                yield 0.016
+        yield from _drag(view, share)
+
+
+def huge_row(window, url):
+    view = yield from _open(window, url)
+    grid, inspector = view.rows.grid, view.rows.table.inspector
+    yield lambda: len(grid.rows.rows) > 2
+    window.watch_stalls()
+    grid.setCurrentIndex(grid.rows.index(1, 1))
+    yield lambda: inspector.detail and inspector.detail.size_bytes > 190_000_000
+    text = inspector.view(type(inspector.detail))
+    text.needle.setText("needle")
+    yield lambda: text.page.current and not window.background.busy((text, "find"))
+
+
+def idle(window, url):
+    view = yield from _open(window, url)
+    yield view.header.estimate.text
+    yield 3
+    before = sum(sum(process.cpu_times()[:2]) for process in _processes())
+    yield 10
+    return {"cpu_share": (sum(sum(process.cpu_times()[:2]) for process in _processes()) - before) / 10}
+
+
+def browsing(window, minutes, folder, *urls):
+    chance, seen = random.Random(0), []
+    window.watch_stalls()
+    while window.watched_s < float(minutes) * 60:
+        yield from _list(window, folder)
+        for url in urls:
+            view = yield from _open(window, url)
+            grid = view.rows.grid
+            for _ in range(3):
+                yield from _drag(view, chance.random())
+                for _ in range(20):
+                    _wheel(grid, 8)
+                    yield 0.05
+                grid.setCurrentIndex(grid.rows.index(view.rows.slider.top, grid.richest_column()))
+                yield 0.3
+                seen.append(_memory_bytes())
+            name = chance.choice(["Columns", "Files", "Card", "Search"])
+            pane = view.show_pane(name)
+            if name == "Search":
+                pane.text.setText("the")
+                pane.start()
+            yield 2
+            seen.append(_memory_bytes())
+    return {"memory_bytes": _memory_bytes(), "peak_memory_bytes": max(seen)}
+
+
+class Driven(application.Window):
+    painted_at = None
+    watched_s = longest_stall_s = 0.0
+
+    def paintEvent(self, event):
+        self.painted_at = self.painted_at or time.time()
+        super().paintEvent(event)
+
+    def start(self):
+        super().start()
+        self.resize(1280, 720)
+        self._steps = self._script()
+        self._step()
+
+    def _script(self):
+        yield lambda: self.painted_at
+        yield 0 if sys.argv[1] == "start" else 1.5
+        found = yield from globals()[sys.argv[1]](self, *sys.argv[2:])
+        print(json.dumps({"painted_at": self.painted_at, "stall_s": self.longest_stall_s, **(found or {})}))
+
+    def _step(self):
+        try:
+            wanted = next(self._steps)
+        except StopIteration:
+            QApplication.exit(0)
+        except BaseException:
+            QApplication.exit(1)
+            raise
+        else:
+            self._wait(wanted, PATIENCE_S * 100)
+
+    def _wait(self, wanted, tries):
+        if not callable(wanted):
+            QTimer.singleShot(round(wanted * 1000), self, self._step)
+        elif wanted():
+            self._step()
+        elif tries:
+            QTimer.singleShot(10, self, lambda: self._wait(wanted, tries - 1))
+        else:
+            print(f"Still waiting for {wanted}.", file=sys.stderr)
+            QApplication.exit(1)
+
+    def watch_stalls(self):
+        """A stall is the time between two beats of a timer that asks for one every 2 ms."""
+        last = time.perf_counter()
+
+        def beat():
+            nonlocal last
+            gap, last = time.perf_counter() - last, time.perf_counter()
+            self.longest_stall_s = max(self.longest_stall_s, gap)
+            self.watched_s += min(gap, 0.5)
+
+        QTimer(self, interval=2, timerType=Qt.TimerType.PreciseTimer, timeout=beat).start()
+
+
+if __name__ == "__main__":
+    application.Window = Driven
+    sys.exit(application.run([]))

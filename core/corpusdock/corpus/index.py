@@ -104,11 +104,13 @@ class Index:
             stated = reader.row_count()
             parts = -(-size // PART_BYTES) if stated is None and size > PART_BYTES and reader.splittable else 1
             found = Counts([stated] * parts, stated is not None)
-        except Damaged:
-            found = Counts([None])  # Counting it will say what is wrong.
+        except Damaged as error:
+            found = Counts([None], damage=[(0, Damage.of(reader.file.url, error))])
         with self._lock:
             self._counts[number] = found = self._counts[number] or found
             self._unsaved.add(number)
+            if found.damage:
+                self._damaged.add(number)
         return found
 
     def part(self, number: int, part: int) -> Slice:
@@ -120,7 +122,8 @@ class Index:
         with self._lock:
             if counts.rows[part] is None:
                 counts.rows[part] = rows
-                counts.damage = sorted([*counts.damage, *((part, d) for d in damage)], key=lambda d: d[0])[:MOST_DAMAGE]
+                met = dict.fromkeys([*counts.damage, *((part, found) for found in damage)])
+                counts.damage = sorted(met, key=lambda found: found[0])[:MOST_DAMAGE]
                 self._unsaved.add(number)
                 if damage:
                     self._damaged.add(number)
@@ -133,6 +136,10 @@ class Index:
             self._unsaved.clear()
             self._saved_at = time.monotonic()
         cache.remember(facts)
+
+    def damage(self) -> list[Damage]:
+        """Return the first damage in what has been counted."""
+        return self.damage_before(len(self.files), 0)
 
     def damage_before(self, number: int, part: int) -> list[Damage]:
         """Return the damage that was met in counting all that is before one part of a file."""
@@ -241,6 +248,9 @@ class Index:
         The parts that are well short of the row are counted in parallel. The last stretch is left to the reader, who
         would otherwise read it twice.
         """
+        if not row:
+            # Files without a sound row are not passed over, so that their damage is met.
+            return 0, 0, 0
         while True:
             starts = self.starts(row)
             number = bisect_right(starts, row) - 1
@@ -297,8 +307,8 @@ class Index:
                     break
         return any_counted
 
-    def slices(self) -> list[tuple[Slice, int | None]]:
-        """Cut the split into slices of a few megabytes. The cuts depend on the files alone."""
+    def slices(self, numbers: range | None = None) -> list[tuple[Slice, int | None]]:
+        """Cut the split, or some of its files, into slices of a few megabytes. The cuts depend on the files alone."""
 
         def cut(number: int) -> list[tuple[Slice, int | None]]:
             file = self.files[number]
@@ -312,7 +322,7 @@ class Index:
                 return [(self.part(number, part), rows) for part, rows in enumerate(counts.rows)]
             return _cut_stated(file, reader, counts.total)
 
-        numbers = range(len(self.files))
+        numbers = range(len(self.files)) if numbers is None else numbers
         large = [number for number in numbers if self.files[number].entry.size_bytes > PART_BYTES]
         cuts = dict(zip(large, ordered_map(cut, large, _FOOTERS_AT_ONCE), strict=True))
         self.save()

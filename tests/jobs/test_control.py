@@ -1,9 +1,12 @@
 import os
 import random
+import threading
 
 import pytest
 
 import corpusdock as cd
+from corpusdock.jobs.journal import Journal
+from corpusdock.jobs.runner import answer_request
 from tests.support.commands import past
 from tests.support.sites import LocalSite
 from tests.support.waiting import wait_until
@@ -53,3 +56,31 @@ def test_a_second_job_for_one_destination_waits_its_turn(slow_job, local, tmp_pa
     job.cancel()
     second.wait()
     assert local.files() == {"other": b"x"}
+
+
+def test_a_pause_that_its_runner_has_just_answered_does_not_run_the_job(slow_job, local):
+    job, _ = slow_job
+    job.pause()
+    wait_until(lambda: answer_request(Journal(), job.id), "the runner to leave")
+    assert job.state == "paused"
+    assert "blob" not in local.files()
+
+
+def test_a_resume_waits_for_a_runner_that_is_leaving(local, tmp_path):
+    job, claimed = cd.copy(LocalSite(tmp_path).put({"a": b"x"}), local.url, start=False), threading.Event()
+    job.pause()
+
+    def linger():
+        with Journal().claim(job.id):
+            claimed.set()
+            threading.Event().wait(0.3)
+
+    threading.Thread(target=linger).start()
+    claimed.wait()
+    assert job.run().state == "done"
+
+
+def test_a_pause_does_not_undo_a_cancel(slow_job):
+    job, _ = slow_job
+    Journal().ask(job.id, "cancel")
+    assert job.pause().state == "cancelled"

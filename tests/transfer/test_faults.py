@@ -4,14 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from collections import Counter
 
 import pytest
 
 import corpusdock as cd
 from corpusdock.jobs import tasks
 from corpusdock.jobs.journal import Journal
-from tests.support.commands import PROGRAM, kill_when, past
+from tests.support.commands import PROGRAM, corpusdock, kill_when, past
 from tests.support.waiting import wait_until
 from tests.transfer.helpers import MIB, copy, leftovers, noise, saved_parts
 
@@ -133,3 +135,29 @@ def test_a_terminated_job_is_resumed_with_the_other_interrupted_ones(local, tmp_
     assert second.id == never_started.id
     assert "not copied: later" in first.notes[-1]
     assert (tmp_path / "one/blob").read_bytes() == BLOB[: 3 * MIB]
+
+
+def test_a_job_is_cancelled_offline_and_tidied_later(local, s3, s3_relay):
+    job = cd.copy(local.put({"blob": BLOB}), s3.url, limit_rate="1MB")
+    wait_until(past(0), "some progress")
+    s3_relay.offline = True
+    assert "may have left temporary files" in corpusdock("jobs", "cancel", job.id, status=1).stderr
+    assert job.state == "cancelled"
+    s3_relay.offline = False
+    assert job.cancel().error is None
+    assert not s3.client.list_multipart_uploads(Bucket=s3.bucket, Prefix="corpus/blob").get("Uploads")
+
+
+def test_an_hour_offline_is_waited_out(route, monkeypatch):
+    waited_s, job = Counter(), cd.copy(route.source.put({"blob": BLOB[: 5 * MIB]}), route.destination.url, start=False)
+
+    def wait(control, reason, seconds):
+        """Time passes at once, and for each thread apart."""
+        waited_s[threading.get_ident()] += seconds
+        route.relay.offline = max(waited_s.values()) < 3600
+
+    monkeypatch.setattr(tasks.JobControl, "wait", wait)
+    route.relay.offline = True
+    job.run()
+    assert max(waited_s.values()) >= 3600
+    assert route.arrived() == {"blob": BLOB[: 5 * MIB]}

@@ -61,7 +61,7 @@ def jobs(
                 say(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(moment))}  {line}")
         for note in status.notes:
             say(note)
-    if action is Action.cancel and status.state == "failed":
+    if action is Action.cancel and status.error:
         raise cd.CorpusdockError(status.error)
 
 

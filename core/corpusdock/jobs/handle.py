@@ -8,7 +8,7 @@ from corpusdock.base import process
 from corpusdock.base.errors import Cancelled, CorpusdockError, Refused, os_errors, rebuild
 from corpusdock.base.threads import spawn
 from corpusdock.jobs.journal import Journal
-from corpusdock.jobs.runner import Watch, run_job
+from corpusdock.jobs.runner import Watch, answer_request, run_job
 from corpusdock.jobs.status import ENDED, JobStatus
 
 _POLL_S = 0.05
@@ -41,7 +41,8 @@ class Job:
         if self.status().lacks_credentials:
             # Its runner cannot see the environment of this process, which may hold what it is waiting for.
             self.pause()
-        while self._journal.request(self.id) == "pause" and self._journal.has_runner(self.id):
+        # A runner keeps its lock for a moment after it has recorded its end.
+        while (self._journal.request(self.id) or not self.status().active) and self._journal.has_runner(self.id):
             time.sleep(_POLL_S)
         with self._journal.transaction():
             if self.state in ENDED or self._journal.has_runner(self.id):
@@ -127,16 +128,22 @@ class Job:
         return self._stop("pause") if self.state not in ("failed", "paused") else self.status()
 
     def cancel(self) -> JobStatus:
-        """Stop the job for good and remove its temporary files. Files that it has published stay."""
+        """Stop the job for good and remove its temporary files. Files that it has published stay.
+
+        If some cannot be removed, the status has an error that says so, and cancelling again tries again.
+        """
         return self._stop("cancel")
 
     def _stop(self, request: str) -> JobStatus:
-        if self.state not in ENDED:
-            self._journal.ask(self.id, request)
-            # With no runner to see the request, or one that ends without seeing it, it is carried out here.
-            while self._journal.request(self.id) and self.state not in ENDED:
-                if self._journal.has_runner(self.id) or not run_job(self._journal, self.id):
-                    time.sleep(_POLL_S)
+        journal = self._journal
+        with journal.transaction():
+            status = self.status()
+            wanted = status.state not in ENDED or (request == "cancel" and status.error)
+            if wanted and journal.request(self.id) != "cancel":
+                journal.ask(self.id, request)
+        # With no runner to see the request, or one that ends without seeing it, it is carried out here.
+        while journal.request(self.id) and not answer_request(journal, self.id):
+            time.sleep(_POLL_S)
         return self.status()
 
 

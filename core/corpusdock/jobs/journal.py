@@ -23,6 +23,7 @@ _START_UP_S = 10
 _RESERVE_BYTES = 256 << 10
 
 # Step N brings a journal from version N to N + 1. A released step is never edited.
+# The version covers what the rows hold too: statuses, plans, marks, and what a saved position means.
 _MIGRATIONS = [
     [
         """CREATE TABLE jobs (

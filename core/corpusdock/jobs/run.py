@@ -20,6 +20,8 @@ from corpusdock.jobs.status import JobStatus
 from corpusdock.jobs.tasks import Executor, JobControl, Task, TaskContext, patiently, plain
 
 RECEIPT = "receipt"
+PUBLISHING = "publishing"
+"""The mark of a job that has begun to change what readers see, so that it can no longer just be dropped."""
 _JOB = ""
 _RATE_WINDOW_S = 5
 _MOST_FAILURES_IN_A_ROW = 50

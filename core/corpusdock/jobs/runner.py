@@ -13,7 +13,7 @@ from corpusdock.base.process import resolve
 from corpusdock.base.threads import spawn
 from corpusdock.jobs.journal import Journal
 from corpusdock.jobs.queueing import admit
-from corpusdock.jobs.run import Run, Work
+from corpusdock.jobs.run import PUBLISHING, Run, Work
 from corpusdock.jobs.status import ENDED, JobStatus
 from corpusdock.jobs.tasks import patiently
 
@@ -37,22 +37,38 @@ def run_job(journal: Journal, job_id: str, watch: Watch = lambda status: None) -
     return held
 
 
+def answer_request(journal: Journal, job_id: str) -> bool:
+    """Pause or cancel a job as asked, and never run it. Return False at once if a runner has it."""
+    with journal.claim(job_id) as held:
+        # The runner may have answered, and left, since the caller looked.
+        if held and journal.request(job_id):
+            _end(journal, job_id, {})
+    return held
+
+
 def _run_locked(journal: Journal, job_id: str, watch: Watch) -> None:
     if journal.status(job_id).state in ENDED:
         return
     while not journal.request(job_id) and not admit(journal, job_id):
         watch(journal.status(job_id))
         time.sleep(TICK_S)
-    ending = {} if journal.request(job_id) else _carry_out(journal, journal.status(job_id), watch)
-    request = journal.request(job_id)
-    if ending.get("state") != "done" and request == "cancel":
-        ending = _clean_up(journal, journal.status(job_id))
+    _end(journal, job_id, {} if journal.request(job_id) else _carry_out(journal, journal.status(job_id), watch))
+
+
+def _end(journal: Journal, job_id: str, ending: dict[str, object]) -> None:
+    request, status = journal.request(job_id), journal.status(job_id)
+    if request == "cancel" and "done" not in (status.state, ending.get("state")):
+        ending = _clean_up(journal, status)
+    elif not ending:
+        ending = {"state": "paused" if status.active else status.state}
     cleared = {"phase": "", "reason": None, "lacks_credentials": False, "bytes_per_s": 0}
 
     def record() -> None:
         with journal.transaction():
-            status = journal.update(job_id, **cleared, **(ending or {"state": "paused"}))
-            journal.ask(job_id, None)
+            status = journal.update(job_id, **cleared, **ending)
+            # A request that came meanwhile is left for whoever made it.
+            if journal.request(job_id) == request:
+                journal.ask(job_id, None)
             journal.write_log(job_id, status.error or status.state.capitalize())
 
     patiently(record, Control())
@@ -90,13 +106,20 @@ def _carry_out(journal: Journal, status: JobStatus, watch: Watch) -> dict[str, o
 
 def _clean_up(journal: Journal, status: JobStatus) -> dict[str, object]:
     run = Run(journal, status)
+    ending: dict[str, object] = {"error": None, "error_kind": None}
     try:
-        with Control().active():
+        with Control(patience_s=1, stall_s=5).active():
             _work(status, run).clean_up()
     except Exception as error:
-        return _failure(journal, status.id, error)
+        ending = _failure(journal, status.id, error)
+        if run.get(PUBLISHING):
+            return ending
+        ending["error"] = (
+            f"Job {status.id} is cancelled, but may have left temporary files. {ending['error']} "
+            f"Then remove them with `corpusdock jobs cancel {status.id}`."
+        )
     shutil.rmtree(run.scratch, ignore_errors=True)
-    return {"state": "cancelled", "error": None, "error_kind": None}
+    return {**ending, "state": "cancelled"}
 
 
 def _failure(journal: Journal, job_id: str, error: Exception) -> dict[str, object]:

@@ -1,4 +1,8 @@
 import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import corpusdock as cd
 from tests.support.corpora import jsonl
@@ -6,6 +10,11 @@ from tests.support.corpora import jsonl
 
 def shard(source, destination, **options):
     return cd.shard(source, destination, start=False, **options).run()
+
+
+def kill_after(pattern, count, *arguments):
+    command = [sys.executable, Path(__file__).with_name("doomed.py"), pattern, count, *arguments]
+    assert subprocess.run(list(map(str, command)), check=False).returncode == -signal.SIGKILL
 
 
 def in_files(rows, count, codec=None, stem="part"):

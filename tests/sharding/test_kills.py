@@ -2,17 +2,15 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 import corpusdock as cd
 from corpusdock.jobs.journal import Journal
-from tests.sharding.helpers import in_files, shard
+from tests.sharding.helpers import in_files, kill_after, shard
 from tests.support.commands import corpusdock, kill_when
 from tests.support.corpora import documents, jsonl
 from tests.support.sites import LocalSite
@@ -30,11 +28,6 @@ def marks():
 
 def staged(count):
     return lambda: sum(name.startswith("shard/") for _, name in marks()) >= count
-
-
-def kill_after(pattern, count, *arguments):
-    command = [sys.executable, Path(__file__).with_name("doomed.py"), pattern, count, *arguments]
-    assert subprocess.run(list(map(str, command)), check=False).returncode == -signal.SIGKILL
 
 
 def undisturbed(tmp_path, url, *arguments):

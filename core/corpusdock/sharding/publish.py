@@ -31,14 +31,14 @@ class Publication:
         self._place = plan.destination.place()
         self._uploader = self._place.store.uploader()
         self._writer = writer = recipe.writer
-        self._moves: list[tuple[Sent, str]] = []
+        self.moves: list[tuple[Sent, str]] = []
         splits: dict[str, list[Shard]] = {}
         for split, records in staged.items():
             shards = [record for record in records if record.files]
             for index, record in enumerate(shards):
                 for number, file in enumerate(record.files):
                     name = writer.shard_stem(split, index, len(shards)) + file.suffix
-                    self._moves.append((file.sent, self._place.child(name)))
+                    self.moves.append((file.sent, self._place.child(name)))
                     # A shard's rows are counted against its first file.
                     rows, arrow_bytes = (0, 0) if number else (record.rows, record.arrow_bytes)
                     shard = Shard(name, rows, file.sent.size_bytes, file.sha256, arrow_bytes, record.facts)
@@ -61,8 +61,10 @@ class Publication:
         commit("Begin to publish shards", add=[self._send(INCOMPLETE, b"Corpusdock has not finished this corpus.\n")])
         kept = set(self.manifest.paths())
         replaced = [place.child(name) for name in replaces if name not in kept]
-        leftovers = sorted(set(in_staging) - {sent.path for sent, _ in self._moves})
-        commit("Publish shards", move=self._moves, delete=[*replaced, *leftovers])
+        leftovers = sorted(set(in_staging) - {sent.path for sent, _ in self.moves})
+        commit("Publish shards", move=self.moves, delete=[*replaced, *leftovers])
+        for folder in {name.rpartition("/")[0] for name in replaces} - {""}:
+            self._uploader.remove_folder(place.child(folder))
         files = {**self._index_files, CARD: self._card(), MANIFEST: self.manifest.encode()}
         sent = [self._send(name, content) for name, content in files.items()]
         commit("Publish the card and manifest", add=sent, delete=[place.child(INCOMPLETE)])

@@ -8,13 +8,14 @@ import msgspec
 
 from corpusdock.base.errors import CorpusdockError, Misfit, Refused, os_errors
 from corpusdock.base.units import format_size, plural
+from corpusdock.corpus import in_memory
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.corpus.layout import discover
 from corpusdock.corpus.manifest import STAGING, Manifest
 from corpusdock.formats.shapes import join_rows, pack_schema, unpack_schema, unpack_shape
 from corpusdock.jobs.handle import Job
 from corpusdock.jobs.journal import Journal
-from corpusdock.jobs.run import Run
+from corpusdock.jobs.run import PUBLISHING, Run
 from corpusdock.pipeline.recipe import Recipe
 from corpusdock.sharding.destination import check_destination, shard_patterns
 from corpusdock.sharding.dispatch import Dispatcher
@@ -34,7 +35,6 @@ from corpusdock.transfer.work import some_of
 
 # Shards of a schema that proved too narrow keep their own keys and names, so the two generations never mix.
 _SAMPLED, _WIDENED = "s", "w"
-_PUBLISHING = "publishing"
 
 
 class ShardWork:
@@ -50,23 +50,31 @@ class ShardWork:
         widened = self.run.get("schema")
         return base64.b64decode(widened) if widened else self.plan.schema
 
+    @property
+    def _generation(self) -> str:
+        return _WIDENED if self.run.get("schema") else _SAMPLED
+
     def _recipe(self) -> Recipe:
         return Recipe(self.plan.options, unpack_schema(self._schema), self.plan.passes_lines)
 
     def carry_out(self) -> list[str]:
         run, plan = self.run, self.plan
         added: list[str] = []
-        if not run.get(_PUBLISHING):
-            if run.resumed:
-                added = self._check_source()
-                self.uploader.check(plan.destination.path, public=plan.public)
-            run.put("begun", True)
+        if run.resumed or self.uploader.needs_commit:
+            self.uploader.check(plan.destination.path, public=plan.public or run.settings.public)
+        if not self._can_publish():
+            added = self._check_source() if run.resumed else []
+            run.put("outcome", None)
             if folder := self.uploader.direct_path(self.staging):
                 with os_errors(folder):
                     folder.mkdir(parents=True, exist_ok=True)
             dispatcher = self._dispatcher()
             self.uploader.create(public=plan.public)
+            if lost := self._lost():
+                run.log(f"Writing again {plural(len(lost), 'staged file')} that the destination no longer has.")
+                self._forget(lost, dispatcher)
             run.put("outcome", self._stage(dispatcher))
+        if not run.get(PUBLISHING):
             manifest = self._publication().manifest
             if not manifest.splits:
                 cause = f" that meet --where {plan.options.where}" if plan.options.where else " to write"
@@ -74,12 +82,31 @@ class ShardWork:
                 raise Refused(f"{plan.source.place().url} has no rows{cause}.")
             # Someone may have put files there while the shards were being written.
             names = [*shard_patterns(self._recipe().writer, manifest.splits), *manifest.index_files]
-            run.put("replaces", check_destination(self.destination, names, overwrite=plan.overwrite))
-            run.put(_PUBLISHING, True)
+            overwrite = plan.overwrite or run.settings.overwrite
+            run.put("replaces", check_destination(self.destination, names, overwrite=overwrite))
+            run.put(PUBLISHING, True)
         run.phase("Publishing")
         manifest = self._publish()
         self._clear_failed_jobs()
-        return self._notes(manifest, added)
+        notes = self._notes(manifest, added)
+        in_memory.discard(plan.source.path)
+        return notes
+
+    def _can_publish(self) -> bool:
+        """Return whether publishing has begun, and every shard is still there under one name or the other."""
+        if not (self.run.get(PUBLISHING) and self.run.get("outcome")):
+            return False
+        sizes = {entry.path: entry.size_bytes for entry in self.plan.destination.place().contents().values()}
+        moves = self._publication().moves
+        return all(sent.size_bytes in (sizes.get(sent.path), sizes.get(path)) for sent, path in moves)
+
+    def _lost(self) -> set[str]:
+        """Return the staged files that were recorded and are gone, as when someone deleted the destination."""
+        if self.uploader.needs_commit:
+            return set()  # They may be waiting for their commit, which reports any that have vanished.
+        own = [saved for key, saved in self.run.marks.items() if key.startswith(f"{self._generation}/")]
+        recorded = {file.sent.path for saved in own for record in staged_in(saved) for file in record.files}
+        return recorded and recorded - set(self._in_staging())
 
     def _check_source(self) -> list[str]:
         """Raise if an input has changed, and return the names of data files added since the plan was made."""
@@ -91,8 +118,7 @@ class ShardWork:
         return [corpus.root.relative(entry) for entry in entries_of(corpus) if entry.path not in pinned]
 
     def _dispatcher(self) -> Dispatcher:
-        generation = _WIDENED if self.run.get("schema") else _SAMPLED
-        return Dispatcher(self.run, self.plan, self._schema, generation, self.staging)
+        return Dispatcher(self.run, self.plan, self._schema, self._generation, self.staging)
 
     def _stage(self, dispatcher: Dispatcher) -> Outcome:
         run, plan = self.run, self.plan
@@ -171,16 +197,17 @@ class ShardWork:
         journal = Journal()
         for status in journal.statuses():
             superseded = status.kind == "shard" and status.destination_key == self.destination.key
-            if superseded and status.state == "failed" and not journal.marks(status.id).get("", {}).get(_PUBLISHING):
+            if superseded and status.state == "failed" and not journal.marks(status.id).get("", {}).get(PUBLISHING):
                 with suppress(CorpusdockError):
                     Job(journal, status.id).cancel()
 
     def clean_up(self) -> None:
-        if self.run.get(_PUBLISHING):
+        if self._can_publish():
             # Some shards have their final names, and an earlier output may be half gone. The only whole state is ahead.
             self._publish()
         else:
             self._remove_staged()
+        in_memory.discard(self.plan.source.path)
 
     def _notes(self, manifest: Manifest, added: Sequence[str]) -> list[str]:
         plan, counts = self.plan, manifest.counts

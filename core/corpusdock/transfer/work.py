@@ -80,7 +80,7 @@ class CopyWork:
         if not (notes := run.get("notes")):
             added = self._added() if run.resumed else []
             if run.resumed or self.uploader.needs_commit:
-                self.uploader.check(plan.destination.path, public=plan.public)
+                self.uploader.check(plan.destination.path, public=plan.public or run.settings.public)
             try:
                 notes = self._copy()
             except Vanished as error:

@@ -96,3 +96,10 @@ def test_choosing_files(hub, local, suffix, options, names):
 
 def test_the_size_of_a_copy(local):
     assert cd.copy_size(local.put({**FILES, ".env": b"x"}), exclude="*.bin") == (2, 4, [".env"])
+
+
+def test_a_file_is_no_destination(site, tmp_path):
+    url = site.put({"a.txt": b"theirs"})
+    with pytest.raises(cd.Refused, match=r"a\.txt is a file"):
+        copy(LocalSite(tmp_path).put({"a.txt": b"ours"}), f"{url}/a.txt")
+    assert site.files() == {"a.txt": b"theirs"}

@@ -171,3 +171,21 @@ def test_a_second_corpus_in_a_repo_becomes_a_config(local, hub):
     assert corpus.configs == ["default", "more"]
     assert [file.entry.path for file in corpus.files()["test"]] == ["more/test.jsonl"]
     assert len(cd.open(hub.url).files()["train"]) == 1
+
+
+def test_a_corrupt_source_never_reaches_s3(hub, s3):
+    hub.put({"bad": noise(21 * MIB), **{f"good-{n}": noise(21 * MIB + n, n) for n in range(1, 4)}})
+    for path in (hub.server.storage.root / "blobs").iterdir():
+        if path.stat().st_size == 21 * MIB:
+            path.write_bytes(noise(21 * MIB, 9))
+    with pytest.raises(cd.Damaged, match="bad does not match"):
+        copy(hub.url, s3.url, exclude=".*")
+    assert s3.files() == {name: content for name, content in hub.files().items() if name != "bad"}
+    assert not s3.client.list_multipart_uploads(Bucket=s3.bucket, Prefix="corpus/bad").get("Uploads")
+
+
+@pytest.mark.parametrize(("there", "sent"), [("a", "a/b"), ("a/b", "a")])
+def test_a_file_and_a_folder_never_replace_each_other(local, hub, there, sent):
+    with pytest.raises(cd.Refused, match="both a file and a folder"):
+        copy(local.put({sent: b"ours"}), hub.put({there: b"theirs"}), overwrite=True)
+    assert hub.files() == {there: b"theirs"}

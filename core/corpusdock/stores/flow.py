@@ -58,6 +58,34 @@ class Gate:
                 self._admit()
 
 
+class Turns:
+    """Lets the parts of a file through one at a time, by number from 1. Unless `needed`, it holds none up."""
+
+    def __init__(self, needed: bool) -> None:
+        self._needed = needed
+        self._next = 1
+        self._ended: set[int] = set()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def take(self, number: int) -> Iterator[None]:
+        try:
+            with self._changed:
+                while self._needed and not self._changed.wait_for(lambda: self._next >= number, 0.5):
+                    current().check()
+            yield
+        finally:
+            self.end(number)
+
+    def end(self, number: int) -> None:
+        """Give up a turn, whether or not it was taken. A part that fails must, or later ones would hang."""
+        with self._changed:
+            self._ended.add(number)
+            while self._next in self._ended:
+                self._next += 1
+            self._changed.notify_all()
+
+
 class Part(NamedTuple):
     number: int
     """From 1."""

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace as replace_field
+from itertools import accumulate
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,26 +50,31 @@ class HubUploader(Uploader):
             raise store.client.no_token(f"Writing to {store.url(folder)}")
         store.client.call("GET", "/api/whoami-v2", store.url(folder))
         try:
-            private = store.describe("private").get("private")
+            repo = store.describe("private", "sha")
         except NotFound:
             if store.spec.revision not in (None, "main"):
                 raise
             return
-        if not private and not public:
+        if not repo.get("private") and not public:
             raise Refused(f"{store.url('')} is public, so anyone could read the result. Use --public to write there.")
+        if above := [*_folders_above(folder), folder] * bool(folder):
+            for path, entry in store.look_up(above, repo["sha"]).items():
+                if entry.kind == "file":
+                    raise self.not_a_folder(path)
 
     def check_limits(self, sizes_bytes: Mapping[str, int]) -> None:
-        entries = set()
         for path, size_bytes in sizes_bytes.items():
             if size_bytes > LARGEST_FILE_BYTES:
                 raise Unsupported(
                     f"{path} is {format_size(size_bytes)}, and the Hub takes files of up to "
                     f"{format_size(LARGEST_FILE_BYTES)}. Split it with `corpusdock shard`."
                 )
-            while path and path not in entries:
-                entries.add(path)
-                path = path.rpartition("/")[0]
-        for folder, count in Counter(path.rpartition("/")[0] for path in {*entries, ATTRIBUTES}).most_common(1):
+        folders = {folder for path in sizes_bytes for folder in _folders_above(path)}
+        # Git has one name for both, so a commit would replace the one with the other.
+        for path in sorted(folders & sizes_bytes.keys()):
+            raise Refused(f"{self.store.url(path)} would be both a file and a folder. Rename one of them.")
+        entries = {*sizes_bytes, *folders, ATTRIBUTES}
+        for folder, count in Counter(path.rpartition("/")[0] for path in entries).most_common(1):
             if count > MOST_ENTRIES_IN_A_FOLDER:
                 raise Unsupported(
                     f"{self.store.url(folder)} would hold {count:,} entries, and the Hub allows "
@@ -174,6 +180,10 @@ class HubUploader(Uploader):
         return [
             sent for sent, answer in zip(blobs, self._lfs.ask(asked), strict=True) if answer.get("actions")
         ] or blobs
+
+
+def _folders_above(path: str) -> list[str]:
+    return list(accumulate(path.split("/")[:-1], lambda above, name: f"{above}/{name}"))
 
 
 def _described(path: str, size_bytes: int, sample: bytes) -> dict[str, Any]:

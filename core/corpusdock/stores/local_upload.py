@@ -52,7 +52,7 @@ class LocalUploader(Uploader):
     def check(self, folder: str, *, public: bool) -> None:
         existing = nearest_existing(folder)
         if not existing.is_dir():
-            raise Refused(f"{existing} is a file, so it cannot hold the output. Choose a folder.")
+            raise self.not_a_folder(existing.as_posix())
         if not os.access(existing, os.W_OK):
             raise Denied(f"You do not have permission to write in {existing}.")
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from isal import isal_zlib
@@ -66,10 +66,13 @@ class Body(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
 
-    def md5(self) -> bytes:
+    def chunks(self) -> Iterator[bytes]:
         self._file.seek(0)
+        return iter(lambda: self._file.read(MIB), b"")
+
+    def md5(self) -> bytes:
         digest = hashlib.md5(usedforsecurity=False)
-        while data := self._file.read(MIB):
+        for data in self.chunks():
             digest.update(data)
         return digest.digest()
 

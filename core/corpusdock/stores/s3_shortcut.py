@@ -82,7 +82,9 @@ class Shortcut:
 
         class Client:
             def _make_api_call(self: Any, operation: str, arguments: dict[str, Any]) -> Any:
-                answer = shortcut._call(self._endpoint.http_session, operation, arguments)
+                # The pool is private to botocore. A version that keeps it elsewhere only makes requests slower.
+                connections = getattr(getattr(self, "_endpoint", None), "http_session", None)
+                answer = connections and shortcut._call(connections, operation, arguments)
                 return answer or super()._make_api_call(operation, arguments)  # type: ignore[misc]
 
         return Client

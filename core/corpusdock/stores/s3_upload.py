@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from isal import isal_zlib
@@ -14,7 +14,7 @@ from corpusdock.base.units import GIB, MIB, format_size
 from corpusdock.stores.base import Entry
 from corpusdock.stores.checksums import SourceCheck, algorithm_of, multipart_etag, read_checked
 from corpusdock.stores.files import File
-from corpusdock.stores.flow import IN_FLIGHT_BYTES, Part, in_parts, pieces
+from corpusdock.stores.flow import IN_FLIGHT_BYTES, Part, Turns, in_parts, pieces
 from corpusdock.stores.retry import Backoff, retrying
 from corpusdock.stores.s3 import S3Store
 from corpusdock.stores.s3_client import Rejected
@@ -40,7 +40,10 @@ class S3Uploader(Uploader):
         """Whether to use a conditional write, and a CRC32. Stores reject either or both; what worked comes first."""
 
     def check(self, folder: str, *, public: bool) -> None:
-        self.store.call("list_objects_v2", folder, Prefix=folder, MaxKeys=1)
+        first = self.store.call("list_objects_v2", folder, Prefix=folder, MaxKeys=1).get("Contents")
+        # Some tools mark a folder with an empty object.
+        if first and first[0]["Key"] == folder and first[0]["Size"]:
+            raise self.not_a_folder(folder)
 
     def check_limits(self, sizes_bytes: Mapping[str, int]) -> None:
         for path, size_bytes in sizes_bytes.items():
@@ -173,21 +176,31 @@ class S3Uploader(Uploader):
                 self.abandon(path, {"upload": None})
 
     def _send_parts(self, source: File, path: str, sending: Sending, upload: dict[str, Any]) -> Sent:
+        check = SourceCheck(source, computed_elsewhere=("crc32",))
+        sent_before = {name for name, saved in list(sending.saved.items()) if _is_part_of(upload, name, saved)}
+        # A hash cannot be carried on from the middle, and a resume does not fetch the earlier parts again.
+        hashing = check.hashing and not sent_before
+        admitted, hashed = Turns(hashing), Turns(hashing)
+
         def send_part(part: Part) -> list[Any]:
             name, size_bytes = f"part/{part.number}", part.stop - part.start
-            saved = sending.saved.get(name)
-            if not saved or saved[0] != upload["id"]:
-                # However large the parts, a few go at once.
-                with (
-                    self.flow.in_flight(min(size_bytes, IN_FLIGHT_BYTES // 4)),
-                    Body(pieces(source, part.start, part.stop), size_bytes, part.progress) as body,
-                ):
-                    where = {"UploadId": upload["id"], "PartNumber": part.number}
-                    etag, confirmed = self._put("upload_part", path, body, crc=upload["crc"], **where)
-                    sending.save(name, saved := [upload["id"], etag, body.crc, bool(confirmed)])
+            if name in sent_before:
+                return [*sending.saved[name][1:], size_bytes]
+            with ExitStack() as stack:
+                stack.callback(hashed.end, part.number)
+                # In order, or later parts could fill the room while they wait for this one to be hashed.
+                with admitted.take(part.number):
+                    # However large the parts, a few go at once.
+                    stack.enter_context(self.flow.in_flight(min(size_bytes, IN_FLIGHT_BYTES // 4)))
+                body = stack.enter_context(Body(pieces(source, part.start, part.stop), size_bytes, part.progress))
+                where = {"UploadId": upload["id"], "PartNumber": part.number}
+                etag, confirmed = self._put("upload_part", path, body, crc=upload["crc"], **where)
+                sending.save(name, saved := [upload["id"], etag, body.crc, bool(confirmed)])
+                with hashed.take(part.number):
+                    for data in body.chunks() if hashing else ():
+                        check.update(data)
             return [*saved[1:], size_bytes]
 
-        check = SourceCheck(source, computed_elsewhere=("crc32",))
         parts: list[dict[str, Any]] = []
         whole, all_confirmed = 0, True
         for etag, crc, confirmed, size in in_parts(
@@ -199,10 +212,11 @@ class S3Uploader(Uploader):
                 parts[-1]["ChecksumCRC32"] = encoded(crc)
         expected = [f"crc32:{whole:08x}"]
         try:
-            if check.algorithm == "crc32":
+            if hashing or check.algorithm == "crc32":
                 check.finish(*expected)
         except Damaged:
             self._abort(path, [upload["id"]])
+            sending.save("upload", None)
             raise
         with suppress(ValueError):
             etag = multipart_etag(bytes.fromhex(part["ETag"].strip('"')) for part in parts)
@@ -292,6 +306,10 @@ class S3Uploader(Uploader):
         part_bytes = max(part_size(sent.size_bytes), _LARGEST_PART_BYTES // 10)
         parts = {"Parts": list(in_parts(sent.size_bytes, part_bytes, copy_part, lambda done_bytes: None))}
         self.store.call("complete_multipart_upload", path, Key=path, UploadId=upload_id, MultipartUpload=parts)
+
+
+def _is_part_of(upload: dict[str, Any], name: str, saved: Any) -> bool:
+    return name.startswith("part/") and bool(saved) and saved[0] == upload["id"]
 
 
 def _whole_crc(answer: Any) -> str | None:

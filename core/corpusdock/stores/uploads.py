@@ -142,5 +142,8 @@ class Uploader(ABC):
         first = checksum_of(source, "sha256", lambda done: progress(done // 2))
         return first == checksum_of(here, "sha256", lambda done: progress((source.size_bytes + done) // 2))
 
+    def not_a_folder(self, path: str) -> Refused:
+        return Refused(f"{self.store.url(path)} is a file, so it cannot hold the output. Choose a folder.")
+
     def in_the_way(self, path: str) -> Refused:
         return Refused(f"{self.store.url(path)} already exists and differs. Use --overwrite to replace it.")

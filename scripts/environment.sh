@@ -37,5 +37,6 @@ python_environment() {
     echo "Installing into $VENV" >&2
     [[ -x $VENV/bin/uv ]] || "$VENV/bin/python" -m pip install -q -c "$ROOT/constraints.txt" uv >&2
     (cd "$ROOT" && "$VENV/bin/uv" pip install -q --compile-bytecode -p "$VENV" -c constraints.txt -e ".[$1]") >&2
+    "$VENV/bin/python" -m compileall -q "$ROOT/core" "$ROOT/app" >&2
     echo "$wanted" >"$stamp"
 }

@@ -14,9 +14,9 @@ from .base.errors import Transient as Transient
 from .base.errors import Unsupported as Unsupported
 from .base.errors import UsageError as UsageError
 from .base.home import config_dir as config_dir
-from .base.process import keep_pandas_out as keep_pandas_out
 from .base.process import run_role as run_role
 from .base.settings import SavedConnection as SavedConnection
+from .base.tuning import tune_process as tune_process
 from .base.units import Figure as Figure
 from .base.units import format_size as format_size
 from .base.units import parse_size as parse_size

@@ -1,11 +1,13 @@
 """The `corpusdock` command."""
 
-from corpusdock.base.process import keep_pandas_out, leave, run_role
+from corpusdock.base.process import leave, run_role
+from corpusdock.base.tuning import keep_freed_memory, tune_process
 
 
 def main() -> None:
     run_role()
-    keep_pandas_out()
+    tune_process()
+    keep_freed_memory()
     from corpusdock.cli.main import run
 
     leave(run())

@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 from typing import IO, Any, NoReturn
 
+from corpusdock.base.tuning import keep_freed_memory, tune_process
+
 ROLE_FLAG = "--process-role"
 _ROLES = {"runner": "corpusdock.jobs.runner:main", "worker": "corpusdock.jobs.workers:main"}
 
@@ -35,28 +37,10 @@ def start(role: str, *arguments: str, detached: bool = False, **streams: int | I
 def run_role() -> None:
     """If `start` started this process, play its role and exit. Every entry point calls this first."""
     if sys.argv[1:2] == [ROLE_FLAG]:
-        keep_pandas_out()
+        tune_process()
+        keep_freed_memory()
         resolve(_ROLES[sys.argv[2]])(*sys.argv[3:])
         leave(0)
-
-
-class _NoPandasForArrow:
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name != "pandas":
-            return
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
-            frame = frame.f_back
-        if frame.f_globals.get("__name__", "").startswith(("corpusdock", "pyarrow")):
-            raise ModuleNotFoundError(name)
-
-
-def keep_pandas_out() -> None:
-    """Stop pyarrow from importing pandas, which it does on first use and which costs more than a whole preview.
-
-    pyarrow asks once and remembers the answer, so this is for our own processes, never for a library user's.
-    """
-    sys.meta_path.insert(0, _NoPandasForArrow())
 
 
 def leave(status: int) -> NoReturn:

@@ -37,6 +37,7 @@ from .corpus.stats import Stats as Stats
 from .corpus.stats import stats as stats
 from .corpus.stream.mixing import mix as mix
 from .corpus.stream.stream import Stream as Stream
+from .estimating.cleaning import Cleaned as Cleaned
 from .estimating.cleaning import Storage as Storage
 from .estimating.cleaning import clean as clean
 from .estimating.cleaning import storage as storage

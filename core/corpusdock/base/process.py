@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any, NoReturn
 
@@ -26,12 +27,16 @@ def start(role: str, *arguments: str, detached: bool = False, **streams: int | I
     frozen = getattr(sys, "frozen", False)
     # -P keeps the working folder, which may be a downloaded corpus, off the import path.
     program = [sys.executable] if frozen else [sys.executable, "-P", "-m", "corpusdock"]
+    command = [*program, ROLE_FLAG, role, *arguments]
     options: dict[str, Any] = {"start_new_session": True, **streams}
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-    if frozen and detached:
-        options["env"] = {**os.environ, "PYINSTALLER_RESET_ENVIRONMENT": "1"}
-    return subprocess.Popen([*program, ROLE_FLAG, role, *arguments], **options)
+        # Some terminals kill all that they started when they close. Not all of them let a process leave.
+        with suppress(PermissionError):
+            if detached:
+                flags = options["creationflags"] | subprocess.CREATE_BREAKAWAY_FROM_JOB
+                return subprocess.Popen(command, **{**options, "creationflags": flags})
+    return subprocess.Popen(command, **options)
 
 
 def run_role() -> None:

@@ -6,7 +6,7 @@ import typer
 
 import corpusdock as cd
 from corpusdock.base.errors import CorpusdockError, UsageError
-from corpusdock.cli import browse, connections, copy, estimate, hub, jobs, query, shard
+from corpusdock.cli import browse, connections, copy, doctor, estimate, hub, jobs, query, shard
 from corpusdock.cli.output import warn
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
@@ -23,14 +23,14 @@ def _main(version: bool = typer.Option(False, "--version", callback=_version, he
     """Browse, size, shard and upload corpora on disk, S3 and the Hugging Face Hub."""
 
 
-for module in (browse, query, estimate, copy, shard, jobs, connections, hub):
+for module in (browse, query, estimate, copy, shard, jobs, connections, hub, doctor):
     app.add_typer(module.commands)
 
 
 def run() -> int:
     """Return the exit status: 0 when done, 1 on a failure and 2 on wrong usage."""
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="corpusdock")
     except SystemExit as ending:

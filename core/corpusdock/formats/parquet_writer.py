@@ -11,9 +11,8 @@ from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import CorpusdockError, Unsupported
 from corpusdock.base.units import KIB
 from corpusdock.formats import parquet_join
-from corpusdock.formats.base import Lines, Piece, Sink, Writer
+from corpusdock.formats.base import Lines, Piece, Sink, Writer, cause_of
 from corpusdock.formats.json_text import is_list
-from corpusdock.formats.parquet import cause_of
 from corpusdock.formats.shapes import empty_table
 
 _PAGE_BYTES = 512 * KIB

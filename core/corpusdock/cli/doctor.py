@@ -1,0 +1,36 @@
+"""The `doctor` command."""
+
+from typer import Exit, Typer
+
+from corpusdock.base.units import format_size
+from corpusdock.cli import options as opt
+from corpusdock.cli.output import say, say_json, say_table, warn
+
+commands = Typer()
+
+_SERVICES = {"s3": "S3", "hub": "Hub"}
+
+
+@commands.command()
+def doctor(json: opt.Json = False) -> None:
+    """Report versions, folders, free space and which credentials were found."""
+    from corpusdock.doctor import examine
+
+    report = examine()
+    if json:
+        say_json(report)
+    else:
+        versions = [(name, version or "not installed") for name, version in report.versions.items()]
+        say_table([*versions, ("system", report.system), ("program", report.program)])
+        say()
+        say_table((name, at.path, f"{format_size(at.free_bytes)} free") for name, at in report.folders.items())
+        say()
+        rows = []
+        for name, service in report.services.items():
+            rows.append((f"{_SERVICES[name]} endpoint", service.endpoint or "AWS"))
+            rows.append((f"{_SERVICES[name]} credentials", ", ".join(service.credentials) or "none found"))
+        rows.append(("Keyring", report.keyring or "none, so connections cannot hold secrets"))
+        say_table([*rows, ("Connections", ", ".join(report.connections) or "none saved")])
+        for problem in report.problems:
+            warn(problem)
+    raise Exit(1 if report.problems else 0)

@@ -1,0 +1,136 @@
+"""A report on this installation, safe to paste anywhere: it says where credentials are, never what they are.
+
+Nothing here uses the network, runs a credential helper or unlocks a keyring.
+"""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+from corpusdock import __version__
+from corpusdock.base import home
+from corpusdock.base.errors import CorpusdockError, Denied, os_errors
+from corpusdock.base.settings import read_settings
+from corpusdock.stores.connections import connection_for
+
+_LIBRARIES = (
+    "pyarrow",
+    "duckdb",
+    "botocore",
+    "huggingface_hub",
+    "hf_xet",
+    "tokenizers",
+    "PySide6-Essentials",
+    "distributed",
+)
+_FOLDERS = {"config": home.config_dir, "state": home.state_dir, "cache": home.cache_dir, "scratch": home.scratch_dir}
+_AWS_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+)
+_AWS_SETTINGS = {
+    "aws_access_key_id": "keys",
+    "role_arn": "a role",
+    "sso_session": "single sign-on",
+    "sso_start_url": "single sign-on",
+    "login_session": "a console login",
+    "credential_process": "a credential process",
+}
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    free_bytes: int
+
+
+@dataclass(frozen=True)
+class Service:
+    endpoint: str | None
+    credentials: list[str]
+    """Where some were found. They have not been tried."""
+
+
+@dataclass
+class Report:
+    system: str
+    program: str
+    versions: dict[str, str | None]
+    folders: dict[str, Folder] = field(default_factory=dict)
+    services: dict[str, Service] = field(default_factory=dict)
+    keyring: str | None = None
+    connections: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _folder(find: Callable[[], Path]) -> Folder:
+    path = find()
+    if not os.access(path, os.W_OK):
+        raise Denied(f"You do not have permission to write in {path}. Set CORPUSDOCK_HOME to another folder.")
+    with os_errors(path):
+        return Folder(str(path), shutil.disk_usage(path).free)
+
+
+def _s3() -> Service:
+    from botocore.session import Session
+
+    endpoint, aws = connection_for("s3").endpoint, Session()
+    found = [name for name in _AWS_VARIABLES if os.environ.get(name)]
+    kinds = dict.fromkeys(kind for setting, kind in _AWS_SETTINGS.items() if setting in aws.get_scoped_config())
+    return Service(endpoint, found + [f"{kind} in the AWS profile {aws.profile or 'default'}" for kind in kinds])
+
+
+def _hub() -> Service:
+    from huggingface_hub.constants import HF_TOKEN_PATH
+
+    found = [name for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN") if os.environ.get(name)]
+    saved = [f"the login in {HF_TOKEN_PATH}"] if os.path.isfile(HF_TOKEN_PATH) else []
+    return Service(connection_for("hf").endpoint, found + saved)
+
+
+def _keyring() -> str | None:
+    import keyring
+
+    backend = keyring.get_keyring()
+    return backend.name if backend.priority > 0 else None
+
+
+@contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except CorpusdockError as error:
+        if str(error) not in problems:
+            problems.append(str(error))
+
+
+def examine() -> Report:
+    """Return the report. What cannot be used is listed in `problems`, and the rest is still filled in."""
+    versions = {"corpusdock": __version__, "python": platform.python_version()}
+    report = Report(platform.platform(), sys.executable, versions | {name: _version(name) for name in _LIBRARIES})
+
+    for name, find in _FOLDERS.items():
+        with _noting(report.problems):
+            report.folders[name] = _folder(find)
+    for name, look in (("s3", _s3), ("hub", _hub)):
+        with _noting(report.problems):
+            report.services[name] = look()
+    with _noting(report.problems):
+        report.connections = [saved.name for saved in read_settings().connections]
+    report.keyring = _keyring()
+    return report

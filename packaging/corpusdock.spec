@@ -1,15 +1,56 @@
-# PyInstaller: one folder that holds both programs.
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules
+# PyInstaller: one folder that holds both programs. build.py runs this.
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+
+sys.path.insert(0, SPECPATH)
+import contents
+import for_macos
+import icons
+import notices
+from product import COMMAND, NAME, VERSION, WINDOW
+
+work, frozen = Path(workpath), Path(DISTPATH)
+icons.write(frozen)
 
 analysis = Analysis(
     ["entry.py"],
+    # Formats, stores and the public API are all imported by name.
     hiddenimports=collect_submodules("corpusdock") + collect_submodules("corpusdock_app"),
-    datas=collect_data_files("corpusdock", includes=["*.pyi"]),
-    excludes=["tkinter", "torch", "polars", "pytest", "mypy"],
+    datas=[
+        *collect_data_files("corpusdock", includes=["*.pyi"]),
+        *collect_data_files("corpusdock_resources"),
+        *collect_data_files("qtawesome", includes=["fonts/phosphor*"]),
+        # For keyring's backends, `doctor`, and the comparison of versions with a cluster's.
+        *copy_metadata("corpusdock", recursive=True),
+        *copy_metadata("PySide6-Essentials"),
+        *copy_metadata("distributed"),
+    ],
+    excludes=contents.UNUSED_MODULES,
 )
+files = [entry for entry in analysis.binaries + analysis.datas if contents.wanted(entry)]
+
+# Metadata alone does not put a package in the program.
+code = [entry for entry in [*files, *analysis.pure, *analysis.scripts] if ".dist-info" not in entry[0]]
+notices.write(code, work / "licences")
+files += [(f"licences/{text.name}", str(text), "DATA") for text in (work / "licences").iterdir()]
+
 archive = PYZ(analysis.pure)
+icon = {"win32": str(frozen / "icon.ico"), "darwin": str(frozen / "icon.icns")}.get(sys.platform)
+# Qt's start-up hook loads Qt, which the command line must do without: a server may lack its libraries.
+without_qt = [script for script in analysis.scripts if "pyside" not in script[0]]
 programs = [
-    EXE(archive, analysis.scripts, exclude_binaries=True, name=name, console=console)
-    for name, console in (("corpusdock", True), ("corpusdock-app", False))
+    EXE(archive, scripts, [("X utf8", None, "OPTION")], exclude_binaries=True, name=name, console=console, icon=icon)
+    for name, scripts, console in ((WINDOW, analysis.scripts, False), (COMMAND, without_qt, True))
 ]
-COLLECT(*programs, analysis.binaries, analysis.datas, name="corpusdock")
+folder = COLLECT(*programs, files, name=COMMAND)
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name=f"{NAME}.app",
+        icon=icon,
+        version=VERSION,
+        bundle_identifier=for_macos.IDENTIFIER,
+        info_plist=for_macos.PROPERTIES,
+    )

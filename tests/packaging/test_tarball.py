@@ -1,0 +1,61 @@
+import os
+import sys
+
+import pytest
+from distributed import LocalCluster
+
+import corpusdock as cd
+from tests.packaging.helpers import built, main_job, run, smoke
+from tests.support.corpora import documents, jsonl
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.fixture(scope="module")
+def folder(installing, tmp_path_factory):
+    parent = tmp_path_factory.mktemp("unpacked here")
+    run("tar", "-xf", built(".tar.gz"), "-C", parent)
+    return next(parent.iterdir())
+
+
+def test_runs_where_it_is_unpacked(folder, s3, hub, tmp_path):
+    smoke(folder)
+    main_job(folder / "corpusdock", s3, hub, tmp_path)
+
+
+def test_tokenises_on_a_cluster(folder, local, gpt2, tmp_path):
+    url = local.put({"a.jsonl": jsonl(documents(100))})
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        options = ("--to", "tokens", "--tokenizer", gpt2, "--cluster", cluster.scheduler_address)
+        run(folder / "corpusdock", "shard", url, tmp_path / "out", *options)
+    assert cd.verify(tmp_path / "out").rows == 100
+
+
+def test_joins_the_menu_and_leaves_it(folder, tmp_path):
+    home = tmp_path / "a $home"
+    env = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    run(folder / "install.sh", env=env)
+    assert cd.__version__ in run(home / ".local/bin/corpusdock-app", "--version").stdout
+    entry = home / ".local/share/applications/corpusdock.desktop"
+    run("desktop-file-validate", entry)
+    run(folder / "install.sh", "--uninstall", env=env)
+    assert not entry.exists()
+    assert not list((home / ".local/bin").iterdir())
+
+
+@pytest.mark.parametrize("users_own", [None, "/opt/mine"])
+def test_other_programs_do_not_get_the_bundled_libraries(folder, s3, tmp_path, users_own):
+    helper, seen = tmp_path / "credentials.py", tmp_path / "seen"
+    helper.write_text(f"import os; open({str(seen)!r}, 'w').write(str(os.environ.get('LD_LIBRARY_PATH')))")
+    (tmp_path / "config").write_text(f"[default]\ncredential_process = {sys.executable} {helper}\n")
+    env = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name and name != "LD_LIBRARY_PATH"}
+    env |= {"AWS_CONFIG_FILE": str(tmp_path / "config")} | ({"LD_LIBRARY_PATH": users_own} if users_own else {})
+    run(folder / "corpusdock", "ls", s3.url, env=env, status=1)
+    assert seen.read_text() == str(users_own)
+
+
+def test_has_licence_texts_and_nothing_that_is_only_gpl(folder):
+    texts = {path.stem.lower() for path in (folder / "_internal/licences").iterdir()}
+    assert {"lgpl-3.0", "python", "pyarrow", "duckdb", "numpy", "botocore", "libsqlite3-0"} <= texts
+    gpl = ("readline", "gdbm", "virtualkeyboard", "lottie", "qt6quick", "compositor", "qt6charts", "qt6graphs")
+    assert not [path for path in folder.rglob("*.so*") if any(word in path.name.lower() for word in gpl)]

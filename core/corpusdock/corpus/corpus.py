@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -17,10 +17,15 @@ from corpusdock.corpus.card_configs import card_features
 from corpusdock.corpus.layout import Survey, discover
 from corpusdock.corpus.sampling import random_rows
 from corpusdock.corpus.table import SplitTable
+from corpusdock.formats.base import Damage
 from corpusdock.formats.shapes import empty_table, join_rows
 from corpusdock.formats.slices import DataFile, Slice
 from corpusdock.stores import Place, locate
 from corpusdock.stores.base import join
+
+if TYPE_CHECKING:
+    from corpusdock.corpus.stream.plan import Ingredient
+    from corpusdock.corpus.stream.stream import Stream
 
 _FILES_BEFORE_GIVING_UP_ON_TRAIN = 4000
 
@@ -44,6 +49,8 @@ class Info:
     unassigned: list[str]
     """Data files that belong to no split."""
     notes: list[str] = field(default_factory=list)
+    damage: list[Damage] = field(default_factory=list)
+    """What was found unreadable, and is left out of the counts."""
 
 
 class Corpus:
@@ -147,6 +154,11 @@ class Corpus:
         splits = [self.chosen_split] if self.chosen_split else self.splits
         partial = [name for name in splits if layout.is_partial(self.config, name)]
         return self._survey.notes + [f"The Hub converted only the first 5 GB or so of {name!r}." for name in partial]
+
+    @property
+    def damage(self) -> list[Damage]:
+        """The first things found unreadable in as much of the split as has been counted."""
+        return self._table().index.damage()
 
     def select(self, *, config: str | None = None, split: str | None = None) -> "Corpus":
         """Return another part of the same listing."""
@@ -281,6 +293,38 @@ class Corpus:
         tables = access.read_tables(self.place.store, self._table().files, schema, partial=columns is not None)
         return pa.RecordBatchReader.from_batches(schema, (batch for table in tables for batch in table.to_batches()))
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Let Polars, DuckDB, pandas and pyarrow take the corpus itself. Each call reads it afresh."""
+        return self.batches().__arrow_c_stream__(requested_schema)
+
+    def stream(self, **options: Any) -> "Stream":
+        """Return the split's rows for training: dicts, or Arrow batches. `options` are those of `StreamOptions`."""
+        from corpusdock.corpus.stream.options import StreamOptions
+        from corpusdock.corpus.stream.stream import Stream
+
+        chosen = StreamOptions.parse(**options)
+        return Stream([self._ingredient()], chosen)
+
+    def _ingredient(self) -> "Ingredient":
+        from corpusdock.corpus.stream.plan import Ingredient
+        from corpusdock.corpus.stream.running import Patient
+
+        table = self._table()
+        return Ingredient(self.url, self.root, table.files, Patient().run(table.schema_shape))
+
+    def to_datasets(self, columns: Sequence[str] | None = None) -> Any:
+        """Return the split as a `datasets.IterableDataset` that reads it where it is, with a shard for each file."""
+        from corpusdock.corpus.interop import iterable_dataset
+
+        schema, spec = access.choose(self.schema, columns), self.place.store.pinned()
+        files = self._table().files
+        return iterable_dataset(spec, files, schema, self.features, self.split, partial=columns is not None)
+
+    def _repr_html_(self) -> str:
+        from corpusdock.corpus.interop import notebook_table
+
+        return notebook_table(f"{self.url} ({self.format}), split {self.split!r}", self.row_count(), self.page(0, 5))
+
     def info(self) -> Info:
         """Describe the chosen split, or every split, from metadata and a small sample."""
         tables = {name: self._table(split=name) for name in self.files()}
@@ -291,7 +335,8 @@ class Corpus:
 
         splits = dict(zip(tables, ordered_map(describe, tables.values(), 4), strict=True))
         schema = join_rows(table.schema_shape() for table in tables.values()).schema()
-        return Info(self.format, self.configs, schema, splits, self.unassigned, self.notes)
+        damage = [found for table in tables.values() for found in table.index.damage()]
+        return Info(self.format, self.configs, schema, splits, self.unassigned, self.notes, damage)
 
 
 def _chosen(noun: str, name: str | None, names: list[str], url: str) -> str | None:

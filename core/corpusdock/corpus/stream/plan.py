@@ -1,0 +1,153 @@
+"""All that is settled when a stream is made, and the feeds that follow from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from corpusdock.base.errors import Changed, UsageError
+from corpusdock.corpus.cache import digest
+from corpusdock.corpus.stream import stages
+from corpusdock.corpus.stream.catalog import Catalog, make_catalog
+from corpusdock.corpus.stream.decoding import decoding_for
+from corpusdock.corpus.stream.lanes import Shelf
+from corpusdock.corpus.stream.marks import Chunk, Feed
+from corpusdock.corpus.stream.options import StreamOptions
+from corpusdock.corpus.stream.order import Shuffle
+from corpusdock.corpus.stream.running import Patient
+from corpusdock.corpus.stream.shares import Team, length
+from corpusdock.corpus.stream.source import Seat, Source
+from corpusdock.corpus.stream.state import Identity, State
+from corpusdock.corpus.tokenizing import Tokenizer, find_tokenizer
+from corpusdock.formats.shapes import Shape
+from corpusdock.formats.slices import DataFile
+from corpusdock.stores import Place, Store
+from corpusdock.stores.places import connect
+
+
+@dataclass(frozen=True)
+class Ingredient:
+    url: str
+    root: Place
+    files: Sequence[DataFile]
+    shape: Shape
+    weight: float = 1
+
+
+class Plan:
+    """Holds no lock, thread or connection, so that it can be pickled or forked."""
+
+    def __init__(self, ingredients: Sequence[Ingredient], options: StreamOptions) -> None:
+        self.options = options
+        self.weights = [one.weight / sum(each.weight for each in ingredients) for one in ingredients]
+        self.one_to_one = len(ingredients) == 1 and options.filter is None and options.sequence_length is None
+        """Whether each row of one corpus gives one row of the stream."""
+        needs_counts = options.world_size > 1 and options.epoch_length is None
+        if needs_counts and not self.one_to_one:
+            raise UsageError(
+                "With a filter, packing or mixing, ranks would get unequal numbers of batches, and training would "
+                "hang. Give `epoch_length`: how many rows or sequences all ranks together get in an epoch."
+            )
+        self._decoding = decoding_for([(one.url, one.shape) for one in ingredients], options)
+        self._tokenizer = None if options.tokenizer is None else find_tokenizer(options.tokenizer, options.end_token)
+        if self._tokenizer and options.sequence_length and self._tokenizer.end_id is None:
+            raise UsageError("The tokenizer has no end-of-document token that is known. Name it with `end_token`.")
+        self.catalogs = [self._catalog(one.url, one.root.store, one.files, needs_counts) for one in ingredients]
+        self.corpora = list(map(_identity, ingredients, self.catalogs))
+        for catalog in self.catalogs:
+            if catalog.counted and not catalog.rows and options.epoch_length:
+                raise UsageError(f"{catalog.url} has no rows to fill an epoch with.")
+
+    def _catalog(self, url: str, store: Store, files: Sequence[DataFile], needs_counts: bool) -> Catalog:
+        make = partial(make_catalog, url, self._cached(store), files, self._decoding, needs_counts=needs_counts)
+        return replace(Patient().run(make), spec=store.pinned())
+
+    def _cached(self, store: Store) -> Store:
+        if self.options.cache_dir is None or not store.remote:
+            return store
+        from corpusdock.corpus.stream.disk_cache import BlockFolder, CachedStore
+
+        return CachedStore(store, BlockFolder(self.options.cache_dir, int(self.options.cache_limit or 0)))
+
+    @property
+    def elastic(self) -> bool:
+        """Whether any member's place follows from the number of rows that it has delivered."""
+        return self.one_to_one and self.options.epoch_length is None and self.catalogs[0].counted
+
+    @property
+    def rows(self) -> int | None:
+        """What all ranks together get in an epoch, before padding, where that is known."""
+        return self.catalogs[0].rows if self.elastic else self.options.epoch_length
+
+    def settings(self) -> dict[str, Any]:
+        options = self.options
+        names = ("shuffle", "seed", "epoch_length", "sequence_length", "columns")
+        return {name: getattr(options, name) for name in names} | {
+            "filter": options.filter is not None,
+            "weights": self.weights,
+            "tokenizer": self._tokenizer.sha256[:16] if self._tokenizer and options.sequence_length else None,
+        }
+
+    def beginning(self, epoch: int, worker: int = 0, workers: int = 1) -> State:
+        options = self.options
+        batch_rows = (options.batch_size or 1) if workers > 1 else 1
+        team = Team(options.world_size, workers, batch_rows, options.remainder == "pad")
+        return State(
+            corpora=self.corpora, settings=self.settings(), epoch=epoch, team=team, rank=options.rank, worker=worker
+        )
+
+    def accept(self, state: State, *, moved: bool) -> None:
+        """Raise unless `state` is of the same rows in the same order."""
+        for name, value in self.settings().items():
+            if (saved := state.settings.get(name)) != value:
+                raise UsageError(f"This state is of a stream with {name}={saved!r}, not {value!r}. Use the same.")
+        for number, (then, now, catalog) in enumerate(zip(state.corpora, self.corpora, self.catalogs, strict=False)):
+            if then.names != now.names:
+                raise Changed(f"{catalog.url} has other files than when this state was saved. Put them back.")
+            if then.versions != now.versions and not moved:
+                raise Changed(
+                    f"Files of {catalog.url} have been rewritten since this state was saved. If they are only copies "
+                    "of the same files, load it with `moved=True`."
+                )
+            if then.counted and not now.counted:
+                # Several ranks had it counted, and one alone would not have.
+                self.catalogs[number] = catalog = self._catalog(catalog.url, connect(catalog.spec), catalog.files, True)
+                self.corpora[number] = now = Identity(now.names, now.versions, catalog.cuts(), True)
+            if then.cuts != now.cuts and state.begun and then.counted == now.counted:
+                raise Changed(f"{catalog.url} is not cut into the same slices as when this state was saved.")
+            if state.begun and not then.counted and now.counted:
+                raise UsageError(f"{catalog.url} was not counted when this state was saved. Resume on as many ranks.")
+
+    def chunks(self, state: State) -> Iterator[Chunk]:
+        """Return the rest of a member's epoch."""
+        options, seat = self.options, Seat(state.team, state.rank, state.worker, state.earlier)
+        sources = [
+            Source(
+                Shelf(catalog, self._cached(connect(catalog.spec)), self._decoding),
+                Shuffle((options.seed, state.epoch, number) if options.shuffle else None, weight),
+                seat,
+                endless=options.epoch_length is not None,
+            )
+            for number, (catalog, weight) in enumerate(zip(self.catalogs, self.weights, strict=True))
+        ]
+        feed: Feed = sources[0]
+        if len(sources) > 1:
+            feed = partial(stages.mixed, sources, self.weights, (options.seed, state.epoch, seat.number))
+        if options.filter:
+            feed = partial(stages.filtered, feed, options.filter)
+        if self._tokenizer:
+            tokenizer = Tokenizer(self._tokenizer, ends=options.sequence_length is not None)
+            feed = partial(stages.tokenized, feed, tokenizer, options.text)
+            if options.sequence_length:
+                feed = partial(stages.packed, feed, options.sequence_length, self._tokenizer.end_id or 0)
+        if options.epoch_length is None:
+            return feed(state.mark)
+        quota = length([state.team.of_rank(options.epoch_length, state.worker)])
+        return stages.limited(feed(state.mark), quota - state.delivered)
+
+
+def _identity(ingredient: Ingredient, catalog: Catalog) -> Identity:
+    entries = [file.entry for file in ingredient.files]
+    names = digest(ascii([(ingredient.root.relative(entry), entry.size_bytes) for entry in entries]))
+    versions = digest([entry.version for entry in entries])
+    return Identity(names.hex()[:16], versions.hex()[:16], catalog.cuts(), catalog.counted)

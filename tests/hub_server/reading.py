@@ -138,7 +138,8 @@ def _content(request, sha256, headers):
     return Reply((path, start, stop), 206, {**headers, "Content-Range": f"bytes {start}-{stop - 1}/{size}"})
 
 
-@route("GET HEAD", "/datasets/{repo}/resolve/{rev}/(?P<path>.+)")
+# Without the prefix, a repo stands in for a model's.
+@route("GET HEAD", "(?:/datasets)?/{repo}/resolve/{rev}/(?P<path>.+)")
 def resolve(request, repo_id, revision, path):
     sha = request.storage.resolve(request.repo(repo_id, content=True), revision)
     file = request.storage.tree(sha).get(path)

@@ -6,6 +6,7 @@ import pytest
 
 import corpusdock as cd
 from tests.sharding.helpers import kill_after, shard
+from tests.support.commands import corpusdock
 from tests.support.corpora import documents, jsonl
 
 ROWS = documents(600)
@@ -70,3 +71,9 @@ def test_overwrite_lets_a_refused_job_finish_and_leaves_no_empty_folder(url, loc
         job.run()
     assert shard(url, local.url, overwrite=True).id == job.id
     assert {path.name for path in local.folder.iterdir()} == {".corpusdock.json", "README.md", "data"}
+
+
+def test_a_cancel_while_publishing_finishes_and_says_so(url, local):
+    kill_after(" publishing", 1, "shard", url, local.url)
+    assert "so it was finished" in corpusdock("jobs", "cancel").stdout
+    assert cd.verify(local.url).ok

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,19 +70,14 @@ def test_another_tokenizer_at_the_same_path_is_another_job(source, local, gpt2, 
         shard(url, local.url, tokenizer=path)
 
 
-def test_a_hub_name_brings_its_own_end_token(source, local, gpt2, tmp_path, monkeypatch):
-    repo, commit = tmp_path / "cache" / "models--tester--model", "a" * 40
-    (snapshot := repo / "snapshots" / commit).mkdir(parents=True)
-    (repo / "refs").mkdir()
-    (repo / "refs" / "main").write_text(commit)
-    shutil.copy(gpt2, snapshot)
-    (snapshot / "tokenizer_config.json").write_text(json.dumps({"eos_token": {"content": "!"}}))
-    monkeypatch.setenv("HF_HUB_CACHE", str(repo.parent))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+def test_a_hub_name_brings_its_own_end_token(source, local, hub, gpt2, tmp_path, monkeypatch):
+    config = json.dumps({"eos_token": {"content": "!"}}).encode()
+    hub.put({"tokenizer.json": Path(gpt2).read_bytes(), "tokenizer_config.json": config})
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
     url = source.put({"a.jsonl": b'{"body": "Hello"}'})
     arguments = ("shard", url, local.url, "--to", "tokens", "--text-column", "body", "--tokenizer")
     assert "could not be fetched" in corpusdock(*arguments, "tester/absent", status=1).stderr
-    corpusdock(*arguments, "tester/model")
+    corpusdock(*arguments, hub.repo_id)
     (content,) = (content for name, content in local.files().items() if name.endswith(".bin"))
     assert np.frombuffer(content, "<u2").tolist() == [15496, 0]
 

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import corpusdock as cd
+from corpusdock.stores.local_upload import suits_windows
 from tests.support.commands import corpusdock
 from tests.support.sites import LocalSite
 from tests.transfer.helpers import copy
@@ -103,3 +104,8 @@ def test_a_file_is_no_destination(site, tmp_path):
     with pytest.raises(cd.Refused, match=r"a\.txt is a file"):
         copy(LocalSite(tmp_path).put({"a.txt": b"ours"}), f"{url}/a.txt")
     assert site.files() == {"a.txt": b"theirs"}
+
+
+def test_names_that_windows_would_alter():
+    assert all(suits_windows(f"C:/out/{name}") for name in ("a.jsonl", "console.txt", ".gitattributes", "a b/é"))
+    assert not any(suits_windows(f"C:/out/{name}") for name in ("a:b.jsonl", "NUL.txt", "con/a", "a.", "a /b"))

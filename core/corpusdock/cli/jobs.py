@@ -59,6 +59,7 @@ def jobs(
         for moment, message in job.log():
             for line in message.splitlines():
                 say(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(moment))}  {line}")
+    if action in (Action.show, Action.cancel) and not json:
         for note in status.notes:
             say(note)
     if action is Action.cancel and status.error:

@@ -36,14 +36,17 @@ class Job:
         """Return the job's log, as times and messages."""
         return self._journal.log(self.id)
 
+    def _let_runner_leave(self) -> None:
+        """Wait for a runner that is stopping. It keeps its lock for a moment after it has recorded its end."""
+        while (self._journal.request(self.id) or not self.status().active) and self._journal.has_runner(self.id):
+            time.sleep(_POLL_S)
+
     def _queue(self) -> bool:
         """Get ready for a new runner, and return whether one is needed."""
         if self.status().lacks_credentials:
             # Its runner cannot see the environment of this process, which may hold what it is waiting for.
             self.pause()
-        # A runner keeps its lock for a moment after it has recorded its end.
-        while (self._journal.request(self.id) or not self.status().active) and self._journal.has_runner(self.id):
-            time.sleep(_POLL_S)
+        self._let_runner_leave()
         with self._journal.transaction():
             if self.state in ENDED or self._journal.has_runner(self.id):
                 return False
@@ -144,6 +147,7 @@ class Job:
         # With no runner to see the request, or one that ends without seeing it, it is carried out here.
         while journal.request(self.id) and not answer_request(journal, self.id):
             time.sleep(_POLL_S)
+        self._let_runner_leave()
         return self.status()
 
 

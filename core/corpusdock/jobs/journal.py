@@ -3,6 +3,7 @@
 import secrets
 import socket
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -46,7 +47,8 @@ class Journal:
 
     def __init__(self) -> None:
         # Home folders are often shared between hosts, where SQLite's locks cannot be trusted.
-        self.folder = home.state_dir() / socket.gethostname()
+        # A Mac's name changes with its network.
+        self.folder = home.state_dir() / ("local" if sys.platform == "darwin" else socket.gethostname())
         self.bell = self.folder / "bell"
         """A folder in which a file is touched whenever a job is added, changes state or is removed."""
         with os_errors(self.folder):

@@ -34,8 +34,8 @@ class Work(Protocol):
     def carry_out(self) -> list[str]:
         """Do whatever is left, and return notes for the user. Any step may be cut short by a kill."""
 
-    def clean_up(self) -> None:
-        """Remove what an unfinished job has left behind."""
+    def clean_up(self) -> list[str]:
+        """Remove what an unfinished job has left behind, and return notes for the user."""
 
 
 class Run:

@@ -72,6 +72,9 @@ def _end(journal: Journal, job_id: str, ending: dict[str, object]) -> None:
             journal.write_log(job_id, status.error or status.state.capitalize())
 
     patiently(record, Control())
+    with suppress(OSError):
+        if not journal.output_path(job_id).stat().st_size:
+            journal.output_path(job_id).unlink()
 
 
 def _work(status: JobStatus, run: Run) -> Work:
@@ -109,7 +112,7 @@ def _clean_up(journal: Journal, status: JobStatus) -> dict[str, object]:
     ending: dict[str, object] = {"error": None, "error_kind": None}
     try:
         with Control(patience_s=1, stall_s=5).active():
-            _work(status, run).clean_up()
+            ending["notes"] = _work(status, run).clean_up()
     except Exception as error:
         ending = _failure(journal, status.id, error)
         if run.get(PUBLISHING):
@@ -130,8 +133,4 @@ def _failure(journal: Journal, job_id: str, error: Exception) -> dict[str, objec
 
 
 def main(job_id: str) -> None:
-    journal = Journal()
-    run_job(journal, job_id)
-    with suppress(OSError):
-        if not journal.output_path(job_id).stat().st_size:
-            journal.output_path(job_id).unlink()
+    run_job(Journal(), job_id)

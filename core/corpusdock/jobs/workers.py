@@ -3,7 +3,6 @@
 import os
 import queue
 import subprocess
-import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -46,7 +45,7 @@ class Workers:
         for _ in range(_ATTEMPTS):
             worker = self._take(context)
             assert worker.stdin and worker.stdout
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 _send(worker.stdin, task, context.saved, rate)
             for line in worker.stdout:
                 if not line.endswith(b"\n"):
@@ -77,11 +76,14 @@ class Workers:
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, a thread that is reading standard input holds up the loading of any library that inspects it.
+    incoming = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     guard = threading.Lock()
 
     def listen() -> None:
-        for line in sys.stdin.buffer:
+        for line in incoming:
             requests.put(line)
         os._exit(0)
 
@@ -89,7 +91,7 @@ def main() -> None:
         with guard:
             try:
                 _send(replies, *event)
-            except BrokenPipeError:
+            except OSError:
                 os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()

@@ -201,13 +201,14 @@ class ShardWork:
                 with suppress(CorpusdockError):
                     Job(journal, status.id).cancel()
 
-    def clean_up(self) -> None:
-        if self._can_publish():
+    def clean_up(self) -> list[str]:
+        if whole := self._can_publish():
             # Some shards have their final names, and an earlier output may be half gone. The only whole state is ahead.
             self._publish()
         else:
             self._remove_staged()
         in_memory.discard(self.plan.source.path)
+        return [f"Publishing had begun, so it was finished: {self.destination.url} is whole."] if whole else []
 
     def _notes(self, manifest: Manifest, added: Sequence[str]) -> list[str]:
         plan, counts = self.plan, manifest.counts

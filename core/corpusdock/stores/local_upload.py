@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from corpusdock.base.control import current
@@ -17,6 +18,7 @@ from corpusdock.stores.flow import Part, in_parts, paced, pieces
 from corpusdock.stores.uploads import Sending, Sent, Uploader
 
 _PART_BYTES = 8 * MIB
+_UNSUITED_TO_WINDOWS = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|(com|lpt)[1-9¹²³]) *(\.|$)')
 
 
 def sync_folder(folder: Path) -> None:
@@ -31,6 +33,11 @@ def sync_folder(folder: Path) -> None:
 
 def nearest_existing(path: str | Path) -> Path:
     return next(folder for folder in (Path(path), *Path(path).parents) if os.path.exists(folder))
+
+
+def suits_windows(path: str) -> bool:
+    """Windows takes `a:b` for a hidden stream of `a` and `nul.txt` for a device, and drops a last dot or space."""
+    return not any(map(_UNSUITED_TO_WINDOWS.search, PureWindowsPath(path).parts[1:]))
 
 
 def _partial(path: str, token: str | None = None) -> Path:
@@ -57,6 +64,8 @@ class LocalUploader(Uploader):
             raise Denied(f"You do not have permission to write in {existing}.")
 
     def send(self, source: File, path: str, sending: Sending) -> Sent:
+        if os.name == "nt" and not suits_windows(path):
+            raise Refused(f"Windows does not allow the name {path}. Leave the file out with --exclude.")
         with os_errors(self.store.url(path)):
             if self._already_there(source, path, sending):
                 self.abandon(path, sending.saved)

@@ -255,6 +255,7 @@ class CopyWork:
         begun = [path for path in paths if self._key(self.wanted[path]) in self.run.marks] if remote else paths
         list(ordered_map(abandon, begun, threads=16) if remote else map(abandon, begun))
 
-    def clean_up(self) -> None:
+    def clean_up(self) -> list[str]:
         if self.run.get(BEGUN):
             self._abandon([path for path, entry in self.wanted.items() if not self._receipt(entry)])
+        return []

@@ -12,6 +12,9 @@ Config = Annotated[str | None, Option(help="The config to use.", metavar="NAME")
 Split = Annotated[str | None, Option(help="The split to use.", metavar="NAME")]
 Columns = Annotated[str | None, Option(help="Only these columns.", metavar="A,B")]
 Connection = Annotated[str | None, Option(help="A saved connection.", metavar="NAME")]
+Encoding = Annotated[
+    str | None, Option(help="The encoding of text files that are not UTF-8, such as cp1252.", metavar="NAME")
+]
 
 Detach = Annotated[bool, Option("--detach", help="Run in the background, and return at once.")]
 LimitRate = Annotated[str | None, Option(help="The most to transfer a second, such as 5MB.", metavar="SIZE")]

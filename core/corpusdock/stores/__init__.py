@@ -1,7 +1,6 @@
 """Bytes: local folders, S3 and the Hugging Face Hub behind one contract."""
 
-from corpusdock.stores.base import Connection, Entry, Store, StoreSpec
-from corpusdock.stores.files import File
-from corpusdock.stores.places import Place, connect, locate
+import lazy_loader
 
-__all__ = ["Connection", "Entry", "File", "Place", "Store", "StoreSpec", "connect", "locate"]
+# Importing its own modules here would make a cycle, which fails when two threads enter it from different ends.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

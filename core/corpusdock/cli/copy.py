@@ -10,6 +10,7 @@ from corpusdock.cli.output import say
 from corpusdock.cli.progress import see_through
 
 commands = Typer()
+IgnoreSpace = Annotated[bool, Option("--ignore-space", help="Start even if the job will not fit on the disk.")]
 
 
 @commands.command()
@@ -23,6 +24,7 @@ def copy(
     card: Annotated[bool, Option("--card", help="Name the splits in the Hub repo's card, if it needs that.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
     restart: opt.Restart = False,
+    ignore_space: IgnoreSpace = False,
     public: opt.Public = False,
     limit_rate: opt.LimitRate = None,
     src_connection: opt.Connection = None,
@@ -41,6 +43,7 @@ def copy(
         card=card,
         overwrite=overwrite,
         restart=restart,
+        ignore_space=ignore_space,
         public=public,
         limit_rate=limit_rate,
         src_connection=src_connection,

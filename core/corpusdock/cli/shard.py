@@ -10,6 +10,7 @@ from typer import Option, Typer
 import corpusdock as cd
 from corpusdock.base.units import plural
 from corpusdock.cli import options as opt
+from corpusdock.cli.copy import IgnoreSpace
 from corpusdock.cli.output import say, say_json
 from corpusdock.cli.progress import see_through
 
@@ -69,6 +70,7 @@ def shard(
     options: dict[str, Any],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace shards that Corpusdock wrote there.")] = False,
     restart: opt.Restart = False,
+    ignore_space: IgnoreSpace = False,
     public: opt.Public = False,
     limit_rate: opt.LimitRate = None,
     dest_connection: opt.Connection = None,
@@ -82,6 +84,7 @@ def shard(
         destination,
         overwrite=overwrite,
         restart=restart,
+        ignore_space=ignore_space,
         public=public,
         limit_rate=limit_rate,
         dest_connection=dest_connection,

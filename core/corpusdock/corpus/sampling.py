@@ -1,27 +1,41 @@
-"""A small, fixed sample of a split, spread over its bytes. The same files always give the same sample."""
+"""Samples of a split, spread over its files and over places within them. The same files give the same samples."""
 
+import math
 import random
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
-from statistics import fmean, stdev
+from typing import Any
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB, Figure
 from corpusdock.corpus.access import Page, Widening
 from corpusdock.corpus.index import count_rows
-from corpusdock.formats.base import Block, Reading
+from corpusdock.corpus.probing import ParquetRun, Run
+from corpusdock.corpus.strata import standard_error, stratify, visiting_order
+from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
 from corpusdock.formats.shapes import Shape, empty_table, join_rows
 from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader
+from corpusdock.formats.suffixes import split_codec
 from corpusdock.stores import Store
 
 PROBES = 12
 PROBE_BYTES = 256 * KIB
+FINE_PROBES = 128
+FINE_PROBE_BYTES = 112 * KIB
+"""With the rest of its last row, it mostly comes in a reader's first request."""
+_THREADS = 32
+_FEWEST_ROWS = 6
+_UNWEIGHED_ROW_BYTES = {"text": -4, "mds": 4}
+_SLOW_CODECS = {"bz2": 4, "xz": 2}
+_LEAST_MARGIN = 0.012
 _RUNS = 32
 _DRAWN_WHOLE_BYTES = 8 * MIB
 
@@ -29,24 +43,33 @@ _DRAWN_WHOLE_BYTES = 8 * MIB
 @dataclass(frozen=True)
 class Probe:
     blocks: list[Block]
+    file: int
     stands_for_bytes: float
-    whole: bool
-    """It covers all that it stands for."""
-    file_rows: int | None
+    covers_bytes: float
+    borrowed_bytes: float = 0
+    """The part of what it stands for that lies in other files."""
+    doubt: float = 0
+    exact: bool = True
+    """False where it was entered at a guess, so that damage in it may be none."""
 
     @property
     def scale(self) -> float:
-        return 1 if self.whole else self.stands_for_bytes / max(sum(block.stored_bytes for block in self.blocks), 1)
+        return self.stands_for_bytes / self.covers_bytes
 
 
 @dataclass(frozen=True)
 class Sample:
     probes: list[Probe]
     known_rows: int | None
+    whole: bool = False
+    broken: list[Block] = field(default_factory=list)
+    """Blocks without rows, which say why a file, or the rest of one, cannot be read."""
 
     @property
-    def whole(self) -> bool:
-        return all(probe.whole for probe in self.probes)
+    def doubt(self) -> float:
+        """How far off it may be for having seen only the start of files that cannot be entered."""
+        stands = sum(probe.stands_for_bytes for probe in self.probes)
+        return sum(probe.doubt * probe.stands_for_bytes for probe in self.probes) / max(stands, 1)
 
     def shape(self) -> Shape:
         return join_rows(block.shape() for probe in self.probes for block in probe.blocks)
@@ -58,14 +81,29 @@ class Sample:
             for p in self.probes
         ]
 
-    def total(self, amounts: Sequence[float]) -> Figure:
-        """Scale an amount measured on each probe to the whole split."""
-        value = sum(amount * probe.scale for amount, probe in zip(amounts, self.probes, strict=True))
-        if self.whole:
-            return Figure.exactly(round(value))
-        rates = [a * p.scale / max(p.stands_for_bytes, 1) for a, p in zip(amounts, self.probes, strict=True)]
-        error = stdev(rates) / len(rates) ** 0.5 / fmean(rates) if len(rates) > 1 and value else 0
-        return Figure.about(value, max(0.15, 3 * error))
+    def _scaled(self, amounts: Sequence[float]) -> float:
+        return sum(amount * probe.scale for amount, probe in zip(amounts, self.probes, strict=True))
+
+    def total(self, amounts: Sequence[float], rows: Sequence[int] | None = None, margin: float = 0) -> Figure:
+        """Scale an amount measured on each probe to the whole split.
+
+        Given each probe's `rows`, it goes by rows instead of bytes where they are known and predict better. `margin`
+        is the error of the amounts themselves.
+        """
+        value = self._scaled(amounts)
+        if self.whole or not value:
+            return Figure.about(value, margin) if margin and value else Figure.exactly(round(value))
+        error = standard_error(self.probes, amounts, value) / value
+        if rows and self.known_rows and (scaled_rows := self._scaled(rows)):
+            residuals = [amount - count * value / scaled_rows for amount, count in zip(amounts, rows, strict=True)]
+            by_rows, miss = standard_error(self.probes, residuals, value) / value, self.known_rows / scaled_rows
+            if by_rows < error:
+                value, error = value * miss, by_rows
+            # Rows that the sample cannot account for are rows unlike those it has seen.
+            surprise = abs(miss - 1) - 3 * standard_error(self.probes, rows, scaled_rows) / scaled_rows
+            margin = math.hypot(margin, max(surprise, 0) / max(miss, 1))
+        spread = math.hypot((2.6 + 8 / len(self.probes)) * error, self.doubt, margin, _LEAST_MARGIN)
+        return Figure(round(value), int(value / (1 + spread)), math.ceil(value * (1 + spread)))
 
     def rows(self, tables: Sequence[pa.Table]) -> Figure:
         if self.known_rows is not None:
@@ -73,44 +111,209 @@ class Sample:
         return self.total([table.num_rows for table in tables])
 
 
-def take_sample(store: Store, files: Sequence[DataFile], columns: Sequence[str] | None = None) -> Sample:
-    if not files:
-        return Sample([], 0)
-    ends = list(accumulate(file.entry.size_bytes for file in files))
-    if len(files) <= PROBES and ends[-1] <= PROBES * PROBE_BYTES:
-        targets = [(index, 0, float(file.entry.size_bytes), True) for index, file in enumerate(files)]
-    else:
+class Sampler:
+    """Visits a split's strata a few at a time. Each stratum not yet visited goes by the nearest that is."""
 
-        def aim(step: int) -> tuple[int, int]:
-            position = ends[-1] * step // PROBES
-            index = min(bisect_right(ends, position), len(files) - 1)
-            inside = position - ends[index] + files[index].entry.size_bytes
-            return index, inside if inside and can_enter(store, files[index]) else 0
+    def __init__(self, store: Store, files: Sequence[DataFile], columns: Sequence[str] | None, fine: int = 0) -> None:
+        """`fine` asks for that many short probes, in place of the usual dozen longer ones."""
+        count, probe_bytes = (fine, FINE_PROBE_BYTES) if fine else (PROBES, PROBE_BYTES)
+        self._fine = bool(fine)
+        self.store, self.files, self.columns = store, files, columns
+        self._sizes = [file.entry.size_bytes for file in files]
+        self._count, self._probe_bytes, self._weight_bytes = count, probe_bytes, probe_bytes
+        count = min(count, max(sum(self._sizes) // probe_bytes, 2 * len(files), 8))
+        self._strata = stratify(self._sizes, count, probe_bytes)
+        self._waiting = visiting_order(self._strata)
+        self._readers: dict[int, Reader] = {}
+        self._starts: dict[int, list[int] | None] = {}
+        self._runs: dict[tuple[int, int], Run] = {}
+        self._visited: dict[int, tuple[int, int]] = {}
+        self._unreadable: dict[int, Block] = {}
+        self._whole: list[Run] | None = None
+        self.stated_rows: dict[int, int] = {}
+        """The rows of each file whose metadata has been read and gives them."""
 
-        aims = Counter(ordered_map(aim, range(PROBES), PROBES))
-        weights = {place: hits * ends[-1] / PROBES for place, hits in aims.items()}
-        targets = [(index, start, weight, False) for (index, start), weight in weights.items()]
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
 
-    def probe(target: tuple[int, int, float, bool]) -> Probe:
-        index, start, weight, small = target
-        reader = open_reader(store, files[index], fetch_small=True)
-        budget = 16 * PROBE_BYTES if small else PROBE_BYTES * min(round(weight * PROBES / max(ends[-1], 1)), 4)
-        blocks: list[Block] = []
-        for begin in dict.fromkeys((start, 0)):
-            reading = Reading(begin, columns=columns, first_block_bytes=PROBE_BYTES, block_bytes=PROBE_BYTES)
-            for block in blocks_of(reader, reading):
-                blocks.append(block)
-                if (budget := budget - block.weight_bytes) <= 0:
-                    break
-            if blocks:
-                break
-        sound = not any(block.weight_bytes == 0 for block in blocks)
-        return Probe(blocks, weight, small and budget > 0, reader.row_count() if sound else None)
+    @property
+    def visited(self) -> int:
+        return len(self._visited)
 
-    probes = list(ordered_map(probe, targets, threads=PROBES))
-    probed = {target[0]: found.file_rows for target, found in zip(targets, probes, strict=True)}
-    counts = [probed.get(index) if file.rows is None else file.rows for index, file in enumerate(files)]
-    return Sample(probes, None if None in counts else sum(filter(None, counts)))
+    def reader(self, index: int) -> Reader:
+        if index not in self._readers:
+            self._readers.setdefault(index, open_reader(self.store, self.files[index], fetch_small=True))
+        return self._readers[index]
+
+    def opened(self) -> list[int]:
+        return sorted(self._readers)
+
+    def read_metadata(self, index: int) -> None:
+        """Note a file's rows, if it states them."""
+        file = self.files[index]
+        # Counting a remote Arrow stream takes a request for each batch.
+        if file.rows is None and not (file.format == "arrow" and self.store.remote):
+            try:
+                if (rows := self.reader(index).row_count()) is not None:
+                    self.stated_rows[index] = rows
+            except Damaged as error:
+                self._unreadable[index] = damaged_block(Damage.of(self.store.url(file.entry.path), error))
+
+    def footer(self, index: int) -> Any:
+        """Return the metadata of a Parquet file."""
+        file = self.files[index]
+        reader: Any = open_reader(self.store, replace(file, options={})) if file.options else self.reader(index)
+        return reader.metadata
+
+    def read_whole(self) -> bool:
+        """Read every row if that costs no more than the probes would, and return whether it did."""
+        budget = self._count * self._probe_bytes
+        if len(self.files) > self._count or sum(self._sizes) > min(budget, 8 * MIB):
+            return False
+        most_bytes, total_bytes = max(2 * budget, 8 * MIB), max(sum(self._sizes), 1)
+
+        def read(index: int) -> Run | None:
+            run = Run(self.reader(index), 0, self.columns, MIB)
+            return run if run.take(max(most_bytes * self._sizes[index] / total_bytes, MIB)) else None
+
+        runs = list(ordered_map(read, range(len(self.files)), _THREADS))
+        if None not in runs:
+            self._whole, self._waiting = list(filter(None, runs)), []
+        return self._whole is not None
+
+    def visit(self, count: int) -> None:
+        chosen, self._waiting = self._waiting[:count], self._waiting[count:]
+        files = sorted({self._strata[at].file for at in chosen})
+        new = [index for index in files if index not in self._starts]
+        self._starts.update(zip(new, ordered_map(self._entries, new, _THREADS), strict=True))
+        for at in chosen:
+            stratum, starts = self._strata[at], self._starts[self._strata[at].file]
+            start = stratum.position if starts is None else starts[max(bisect_right(starts, stratum.position) - 1, 0)]
+            self._visited[at] = stratum.file, start
+        # The first visit to a compressed stream takes all that its strata are due.
+        for at in [at for at in self._waiting if self._strata[at].file in new and self._codec(self._strata[at].file)]:
+            self._waiting.remove(at)
+            self._visited[at] = self._strata[at].file, 0
+            chosen.append(at)
+        hits = Counter(self._visited[at] for at in chosen)
+        widths = {self._visited[at]: self._strata[at].size_bytes for at in chosen}
+        list(ordered_map(lambda place: self._read(place, hits[place], widths[place]), hits, _THREADS))
+        if self._waiting and (firsts := [run.stretches[0].blocks[0] for run in self._runs.values() if run.stretches]):
+            # A probe of one or two rows would favour the short ones.
+            row_bytes = sum(block.weight_bytes for block in firsts[:4]) / max(
+                sum(count_rows(b)[0] for b in firsts[:4]), 1
+            )
+            self._weight_bytes = int(min(max(self._probe_bytes, _FEWEST_ROWS * row_bytes), MIB))
+
+    def _codec(self, index: int) -> str | None:
+        return split_codec(self.files[index].entry.name)[1]
+
+    def _entries(self, index: int) -> list[int] | None:
+        """Return the places where a file can be entered, or None if it can be anywhere."""
+        if self._codec(index):
+            return [0]
+        reader = self.reader(index)
+        try:
+            self.read_metadata(index)
+            if groups := reader.row_groups():
+                return sorted(start for start, _ in groups)
+            return None if self._sizes[index] > 2 * self._probe_bytes and reader.enterable else [0]
+        except Damaged:
+            return [0]
+
+    def _read(self, place: tuple[int, int], hits: int, width_bytes: float) -> None:
+        index, start = place
+        if codec := self._codec(index):
+            self._runs[place] = self._read_stream(index, codec, hits)
+            return
+        reader, size_bytes = self.reader(index), self._sizes[index]
+        parquet = self.files[index].format == "parquet" and self._starts[index] != [0]
+        # A Parquet page is fetched and decoded whole, however few of its rows are wanted.
+        weight_bytes = max(self._weight_bytes, 512 * KIB * (parquet and self._fine))
+        begin = partial(Run, reader, columns=self.columns, block_bytes=weight_bytes)
+        if place not in self._runs and parquet:
+            metadata, starts = self.footer(index), [first for first, _ in reader.row_groups() or []]
+            filled = [at for at in range(metadata.num_row_groups) if metadata.row_group(at).num_rows]
+            group = filled[starts.index(start)] if start in starts else 0
+            self._runs[place] = ParquetRun(reader, start, self.columns, weight_bytes, metadata, group)
+        run = self._runs.setdefault(place, begin(start))
+        small = size_bytes <= 2 * self._probe_bytes and not parquet
+        for _ in range(hits):
+            if small:
+                run.take(16 * self._probe_bytes)
+            else:
+                run.take(0.7 * weight_bytes, width_bytes, doubtful=self._starts[index] == [0])
+        if start and not run.stretches and not run.broken:
+            self._runs[place] = begin(0)
+            self._runs[place].take(0.7 * weight_bytes)
+
+    def _read_stream(self, index: int, codec: str, hits: int) -> Run:
+        shortest, longest = (512 * KIB, 8 * MIB) if self._fine else (256 * KIB, MIB)
+        # The reader's requests double in size, so one of them ends where such a prefix does.
+        prefix_bytes = min(max(1 << round(math.log2(hits * self._probe_bytes)), shortest), longest)
+        if codec in _SLOW_CODECS:
+            prefix_bytes = max(prefix_bytes // _SLOW_CODECS[codec], 512 * KIB)
+        file = self.files[index]
+        run = Run(open_reader(self.store, file, head_bytes=prefix_bytes), 0, self.columns, self._weight_bytes)
+        run.take_stream(codec, prefix_bytes, max(hits, 3 * self._fine), _UNWEIGHED_ROW_BYTES.get(file.format, 0))
+        return run
+
+    def sample(self) -> Sample:
+        if self._whole is not None:
+            probes = [
+                Probe(stretch.blocks, index, 1, 1) for index, run in enumerate(self._whole) for stretch in run.stretches
+            ]
+            return Sample(probes, None, True, [block for run in self._whole for block in run.broken])
+        useful = sorted(at for at, place in self._visited.items() if self._runs[place].stretches)
+        stands: dict[tuple[int, int], float] = defaultdict(float)
+        for at, stratum in enumerate(self._strata if useful else ()):
+            after = bisect_right(useful, at)
+            near = {
+                other: (self._strata[other].file != stratum.file, abs(other - at))
+                for other in useful[max(after - 1, 0) : after + 1]
+            }
+            stands[self._visited[min(near, key=near.__getitem__)]] += stratum.size_bytes
+        by_file: dict[int, float] = defaultdict(float)
+        for (index, _), size_bytes in stands.items():
+            by_file[index] += size_bytes
+        probes = []
+        for place in sorted(stands):
+            index, run = place[0], self._runs[place]
+            scale = stands[place] / sum(stretch.covers_bytes for stretch in run.stretches)
+            borrowed = max(1 - self._sizes[index] / by_file[index], 0)
+            exact = not run.start or self.files[index].format != "csv"
+            for stretch in run.stretches:
+                share = stretch.covers_bytes * scale
+                probes.append(
+                    Probe(stretch.blocks, index, share, stretch.covers_bytes, share * borrowed, stretch.doubt, exact)
+                )
+        counts = [
+            self.stated_rows.get(index) if file.rows is None else file.rows for index, file in enumerate(self.files)
+        ]
+        broken = [
+            block
+            for (index, start), run in sorted(self._runs.items())
+            for block in run.broken
+            if not start or self.files[index].format != "csv"
+        ]
+        return Sample(
+            probes,
+            None if None in counts else sum(filter(None, counts)),
+            not self._strata,
+            [*broken, *self._unreadable.values()],
+        )
+
+
+def take_sample(
+    store: Store, files: Sequence[DataFile], columns: Sequence[str] | None = None, *, fine: bool = False
+) -> Sample:
+    """Return a sample of a few megabytes, or with `fine` one of about eight."""
+    sampler = Sampler(store, files, columns, FINE_PROBES // 2 * fine)
+    if not sampler.read_whole():
+        costly = files and (files[0].format == "parquet" or split_codec(files[0].entry.name)[1])
+        sampler.visit(2 * PROBES if costly else FINE_PROBES)
+    return sampler.sample()
 
 
 def can_enter(store: Store, file: DataFile) -> bool:

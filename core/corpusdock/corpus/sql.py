@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
+
+from filelock import FileLock
 
 from corpusdock.base import home
 from corpusdock.base.control import Control, current
@@ -92,10 +95,15 @@ class Session:
 @contextmanager
 def session(control: Control | None = None, *, one_thread: bool = False) -> Iterator[Session]:
     """Open a connection whose memory is bounded. It spills to a folder of its own in our scratch space."""
-    scratch, threads = home.scratch_dir(), min(cores(), MOST_THREADS)
-    with os_errors(scratch):
-        spill = TemporaryDirectory(prefix="sql-", dir=scratch, ignore_cleanup_errors=True)
-    with spill:
+    threads = min(cores(), MOST_THREADS)
+    try:
+        spill = TemporaryDirectory(prefix="sql-", dir=home.scratch_dir(), ignore_cleanup_errors=True)
+    except (OSError, CorpusdockError):
+        # A read-only home folder is no reason not to read.
+        with os_errors("The temporary folder"):
+            spill = TemporaryDirectory(prefix="corpusdock-sql-", ignore_cleanup_errors=True)
+    # The lock tells `clean` that the folder is in use.
+    with spill, FileLock(Path(spill.name, "lock"), thread_local=False):
         database = connect(
             temp_directory=spill.name,
             threads=1 if one_thread else threads,

@@ -36,6 +36,7 @@ class SplitTable:
         self._cursors: list[Cursor] = []
         self._lock = threading.Lock()
         self._estimate: Figure | None = None
+        self._thorough = False
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -54,19 +55,20 @@ class SplitTable:
                 index.build() if small or all(stated) else index.save()
         if (total := index.total()) is not None:
             return Figure.exactly(total)
-        guess, (rows, size) = self._sampled(), index.counted()
+        guess, (rows, size) = self._sampled(thorough), index.counted()
         left = 1 - size / max(index.size_bytes, 1)
         # What has been counted is a larger sample but all from one end, so it earns its weight slowly.
         value = (1 - left) * rows * index.size_bytes / max(size, 1) + left * guess.value
         rest = Figure.about(value * left, (guess.high - guess.value) / max(guess.value, 1))
         return Figure.exactly(rows) + rest
 
-    def _sampled(self) -> Figure:
-        if self._estimate is None:
+    def _sampled(self, thorough: bool) -> Figure:
+        if self._estimate is None or thorough > self._thorough:
+            self._thorough = thorough
             index = self.index
+            count = 4 * PROBES if thorough else PROBES
             spread = {
-                min(bisect_right(index.ends, index.size_bytes * n // PROBES), len(self.files) - 1)
-                for n in range(PROBES)
+                min(bisect_right(index.ends, index.size_bytes * n // count), len(self.files) - 1) for n in range(count)
             }
             counts = [(index.counts(n), self.files[n].entry.size_bytes) for n in index.read_metadata(sorted(spread))]
             if all(found.stated for found, _ in counts):
@@ -75,9 +77,9 @@ class SplitTable:
                 margin = max(0.15, (max(rates) - min(rates)) / (2 * mean or 1))
                 self._estimate = Figure.about(mean * index.size_bytes, margin)
             else:
-                sample = take_sample(self.store, self.files)
+                sample = take_sample(self.store, self.files, fine=thorough)
                 total = sample.total([sum(count_rows(block)[0] for block in probe.blocks) for probe in sample.probes])
-                self._estimate = Figure.about(total.value, 0.15) if total.exact else total
+                self._estimate = Figure.about(total.value, 0.01) if total.exact else total
             index.save()
         return self._estimate
 
@@ -101,9 +103,7 @@ class SplitTable:
         offset, counts = byte - index.ends[number] + size, index.counts(number)
         if counts.total is None and size <= PART_BYTES:
             index.count_part(number, 0)
-        if len(counts.rows) > 1 or (
-            not counts.stated and size > PART_BYTES and can_enter(self.store, self.files[number])
-        ):
+        if not counts.stated and size > PART_BYTES and can_enter(self.store, self.files[number]):
             return self._position(Spot(number, min(offset, size - _LAST_BYTES)))
         # A long compressed stream can only be entered at its start.
         enterable = counts.stated or size <= PART_BYTES

@@ -1,47 +1,95 @@
-"""The estimate: a shard job's plan, not yet run."""
+"""The estimate: a shard job's plan, not yet run, beside the other ways of using a corpus."""
 
 import os
-import shutil
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from corpusdock.base import home
+import pyarrow as pa
+
+from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import cores
-from corpusdock.base.units import Figure, parse_size
+from corpusdock.base.units import Figure, format_size, parse_size
+from corpusdock.corpus import in_memory
+from corpusdock.corpus.access import sound
 from corpusdock.corpus.corpus import Corpus, open
+from corpusdock.corpus.sampling import Sample
+from corpusdock.estimating.alternatives import alternatives
+from corpusdock.estimating.survey import Survey
+from corpusdock.estimating.volumes import Verdict, Volume
+from corpusdock.estimating.ways import NOTHING, Way, download, footprint, loading
+from corpusdock.jobs.status import Settings
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.recommend import Recommendation, recommend_format
-from corpusdock.pipeline.scratch import scratch_need
-from corpusdock.pipeline.trial import try_on_sample
-from corpusdock.stores import locate
-from corpusdock.stores.local_upload import nearest_existing
+from corpusdock.pipeline.trial import Trial, columns_to_read, holdout_source, try_on
+from corpusdock.stores import Place, locate
 
-_NOTHING = Figure.exactly(0)
+_NOTEWORTHY_DOUBT = 0.01
 
 
 @dataclass(frozen=True)
 class Estimate:
     download_bytes: Figure
+    """Of Parquet, only the columns that are read."""
     rows: Figure
     expanded_bytes: Figure
-    """The size as Arrow."""
+    """The chosen rows and columns as Arrow."""
     output_bytes: Figure
     peak_bytes: Figure
     """The most local disk that the shard job uses at once."""
     free_bytes: int
+    """On the volume where the job is tightest."""
     scratch_bytes: Figure
     """The part of the peak that is scratch space."""
     scratch_limit_bytes: int | None
     recommendation: Recommendation
+    tokens: Figure | None
+    shards: Figure
+    ways: list[Way]
+    """The shard job is the last."""
+    seconds: float
+    """Roughly how long the job takes, at the rates at which the sample was read and written."""
+    prefix_only: bool
+    """Whether the figures rest on the start of files that cannot be entered midway."""
+    notes: list[str]
+    alternatives: list[str]
+    """What would fit, if the job may not. Only a final estimate has any."""
+    final: bool
+
+    @property
+    def volumes(self) -> list[Volume]:
+        return self.ways[-1].volumes
+
+    @property
+    def _over_limit(self) -> bool:
+        return self.scratch_limit_bytes is not None and self.scratch_bytes.value > self.scratch_limit_bytes
 
     @property
     def fits(self) -> bool:
-        within_limit = self.scratch_limit_bytes is None or self.scratch_bytes.value <= self.scratch_limit_bytes
-        return within_limit and self.peak_bytes.high <= self.free_bytes
+        """Whether the job fits even at the top of its range."""
+        return not self._over_limit and all(volume.needed_bytes.high <= volume.room_bytes for volume in self.volumes)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "does not fit" if self._over_limit else self.ways[-1].verdict
+
+    @property
+    def summary(self) -> str:
+        if self._over_limit:
+            limit = format_size(self.scratch_limit_bytes or 0)
+            return f"It needs {self.scratch_bytes.as_size()} of scratch space, and the limit is {limit}."
+        return tightest.summary if (tightest := self.ways[-1].tightest) else ""
 
 
-def estimate(
-    source: str | os.PathLike[str] | Corpus,
+def estimate(source: str | os.PathLike[str] | Corpus | in_memory.Rows, **options: Any) -> Estimate:
+    """Say what a corpus needs, from its metadata and at most about 30 MB of it. It takes what `estimates` does."""
+    [found] = estimates(source, only_final=True, **options)
+    return found
+
+
+def estimates(
+    source: str | os.PathLike[str] | Corpus | in_memory.Rows,
     *,
     dest: str | os.PathLike[str] | None = None,
     config: str | None = None,
@@ -50,26 +98,110 @@ def estimate(
     scratch_limit: str | int | None = None,
     workers: int | None = None,
     src_connection: str | None = None,
+    dest_connection: str | None = None,
+    only_final: bool = False,
     **options: Any,
-) -> Estimate:
-    """Say what `shard` would need, from metadata and a small sample. `dest` defaults to the working folder."""
+) -> Iterator[Estimate]:
+    """Yield a first estimate at once, and tighter ones as more is read. `options` are those of `shard`.
+
+    `dest` defaults to the working folder. Raises `Damaged` if a file that was looked at cannot be read.
+    """
     chosen = ShardOptions.parse(**options)
-    trial = try_on_sample(open(source, config=config, split=split, connection=src_connection), chosen)
-    splits, target = trial.splits.values(), locate(dest or ".")
-    output = sum((part.output_bytes for part in splits), _NOTHING)
-    expanded = sum((part.expanded_bytes for part in splits), _NOTHING)
-    limit_bytes = None if scratch_limit is None else parse_size(scratch_limit)
-    remote = target.store.remote
-    need = scratch_need(chosen, trial.splits, remote=remote, workers=workers or cores(), limit_bytes=limit_bytes)
-    volume = os.fspath(scratch or home.scratch_dir()) if remote else target.path
-    return Estimate(
-        download_bytes=Figure.exactly(sum(part.stored_bytes for part in splits)),
-        rows=sum((part.rows for part in splits), _NOTHING),
-        expanded_bytes=expanded,
-        output_bytes=output,
-        peak_bytes=need.size_bytes if remote else need.size_bytes + output,
-        free_bytes=shutil.disk_usage(nearest_existing(volume)).free,
-        scratch_bytes=need.size_bytes,
-        scratch_limit_bytes=limit_bytes,
-        recommendation=recommend_format(expanded.value),
+    settings = Settings(
+        workers=workers,
+        scratch=None if scratch is None else locate(scratch).path,
+        scratch_limit_bytes=None if scratch_limit is None else parse_size(scratch_limit),
     )
+    target = locate(dest or ".", dest_connection)
+    with in_memory.stored(source, ("estimate", os.getpid(), time.time())) as held:
+        corpus = open(held.source, config=config, split=split, connection=src_connection)
+        holdout_source(list(corpus.files()), chosen)
+        # `load_dataset` reads every column, unless it is given some of a Parquet file's.
+        narrowed = chosen.columns is not None and corpus.format == "parquet"
+        survey = Survey(corpus, columns_to_read(corpus, chosen) if narrowed else None)
+        for final in survey.rounds():
+            if final or not only_final:
+                yield _estimate(survey, chosen, target, settings, final)
+
+
+def _refuse_unreadable(samples: Mapping[str, Sample], schema: pa.Schema, options: ShardOptions) -> None:
+    blocks = [] if options.skip_bad_rows and schema.names else [b for sample in samples.values() for b in sample.broken]
+    if not schema.names:
+        blocks += [block for sample in samples.values() for probe in sample.probes for block in probe.blocks]
+    for block in blocks:
+        sound(block.decode(pa.schema([]), partial=True))
+
+
+def _notes(corpus: Corpus, samples: Mapping[str, Sample], trial: Trial, prefix_only: bool) -> list[str]:
+    notes, options = list(corpus.notes), trial.recipe.options
+    pairs = [pair for name, tried in trial.tried.items() for pair in zip(samples[name].probes, tried, strict=True)]
+    if damage := [found for probe, one in pairs if probe.exact for found in one.damage]:
+        if not any(one.source_rows for _, one in pairs):
+            raise Damaged(str(damage[0]))
+        notes.append(f"{damage[0]} A job stops at such rows, unless it is given --skip-bad-rows.")
+    if prefix_only:
+        notes.append("Only the start of these files can be sampled. If the rest is unlike it, the ranges may not hold.")
+    if options.dedup is not None:
+        notes.append("A sample shows few of the duplicates. The top of each range assumes that there are none.")
+    if options.where and not any(one.rows for _, one in pairs):
+        notes.append("No row of the sample meets the filter.")
+    return notes
+
+
+def _estimate(survey: Survey, options: ShardOptions, target: Place, settings: Settings, final: bool) -> Estimate:
+    corpus, samples = survey.corpus, survey.samples()
+    schema = survey.schema()
+    _refuse_unreadable(samples, schema, options)
+    started = time.perf_counter()
+    trial = try_on(corpus, options, samples, schema, weigh=True)
+    trial_s = time.perf_counter() - started
+    splits, files = trial.splits.values(), [file for split in corpus.files().values() for file in split]
+    expanded = sum((split.expanded_bytes for split in splits), NOTHING)
+    tokens = sum((split.tokens for split in splits), NOTHING) if options.tokenizer else None
+    loaded = NOTHING
+    for name, tried in trial.tried.items():
+        loaded += samples[name].total(
+            [sum(one.source_bytes.values()) for one in tried], [one.source_rows for one in tried]
+        )
+    whole_rows = options.columns is None and not (options.only_ids or options.where or options.dedup)
+    if whole_rows and (recorded := survey.recorded_arrow_bytes()):
+        expanded = loaded = Figure.exactly(recorded)
+    job = footprint(trial, target, settings)
+    ways = [
+        Way.of("stream", "Stream it", []),
+        download(corpus, files, os.getcwd() if target.store.remote else target.path),
+        *loading(corpus, files, loaded, sum((split.source_rows for split in splits), NOTHING), tokens),
+        Way.of("shard", f"Shard to {options.to}", job.parts),
+    ]
+    fetched = survey.download_bytes(trial.recipe.columns)
+    sampled_bytes = sum(block.weight_bytes for sample in samples.values() for p in sample.probes for block in p.blocks)
+    scale = sum(
+        block.weight_bytes * p.scale for sample in samples.values() for p in sample.probes for block in p.blocks
+    )
+    work_s = trial_s * scale / max(sampled_bytes, 1) * cores() / (settings.workers or cores())
+    link_s = fetched.value / max(survey.bytes_per_s, 1) * corpus.place.store.remote
+    prefix_only = any(sample.doubt > _NOTEWORTHY_DOUBT for sample in samples.values())
+    tightest = ways[-1].tightest
+    found = Estimate(
+        download_bytes=fetched,
+        rows=sum((split.rows for split in splits), NOTHING),
+        expanded_bytes=expanded,
+        output_bytes=job.output_bytes,
+        peak_bytes=ways[-1].size_bytes,
+        free_bytes=tightest.free_bytes if tightest else 0,
+        scratch_bytes=job.scratch_bytes,
+        scratch_limit_bytes=settings.scratch_limit_bytes,
+        recommendation=recommend_format(expanded.value),
+        tokens=tokens,
+        shards=job.shards,
+        ways=ways,
+        seconds=max(work_s, link_s),
+        prefix_only=prefix_only,
+        notes=_notes(corpus, samples, trial, prefix_only),
+        alternatives=[],
+        final=final,
+    )
+    if not final or found.fits:
+        return found
+    others = alternatives(trial, samples, lambda changed: try_on(corpus, changed, samples, schema), target, settings)
+    return replace(found, alternatives=list(others))

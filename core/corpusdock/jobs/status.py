@@ -14,6 +14,9 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     scratch: str | None = None
     scratch_limit_bytes: int | None = None
     cluster: str | None = None
+    overwrite: bool = False
+    public: bool = False
+    """Leave that the latest command gave, which adds to the plan's."""
 
 
 class JobStatus(Struct, frozen=True, kw_only=True):
@@ -35,6 +38,10 @@ class JobStatus(Struct, frozen=True, kw_only=True):
     """Whether that is what it is waiting for."""
     done_bytes: int = 0
     total_bytes: int = 0
+    output_bytes: int = 0
+    """What it is expected to add to a local destination."""
+    scratch_bytes: int = 0
+    """The scratch space that is reserved for it. Later jobs count both against the free space."""
     done_files: int = 0
     total_files: int = 0
     """Zero for a job that does not work file by file."""

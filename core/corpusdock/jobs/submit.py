@@ -31,7 +31,7 @@ def _alone(journal: Journal, key: str) -> Iterator[None]:
 def submit(
     draft: JobStatus,
     identity: Any,
-    plan: Callable[[], tuple[Any, int]],
+    plan: Callable[[], tuple[Any, dict[str, int]]],
     *,
     still_done: Callable[[bytes, dict[str, dict[str, Any]]], bool],
     restart: bool,
@@ -40,7 +40,7 @@ def submit(
 ) -> Job:
     """Return the unfinished job with this identity, or a finished one whose result stands, or else a new one.
 
-    `identity` is everything that affects the output. `plan` returns a new job's plan and its size in bytes, or
+    `identity` is everything that affects the output. `plan` returns a new job's plan and the sizes for its status, or
     refuses. `still_done` is given a finished job's plan and marks. `untouched` is given a failed job's marks, and
     says whether it stopped before its first write, in which case it is planned afresh.
     """
@@ -68,9 +68,7 @@ def submit(
         ):
             job_id = earlier.id
         else:
-            content, total_bytes = plan()
-            job_id = journal.add(
-                key, msgspec.structs.replace(draft, total_bytes=total_bytes), msgspec.json.encode(content)
-            )
+            content, sizes = plan()
+            job_id = journal.add(key, msgspec.structs.replace(draft, **sizes), msgspec.json.encode(content))
     job = Job(journal, job_id)
     return job.resume() if start else job

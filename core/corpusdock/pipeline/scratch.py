@@ -31,7 +31,7 @@ class ScratchNeed:
     """Otherwise each holdout reads the source again."""
 
 
-def _times(figure: Figure, factor: float) -> Figure:
+def times(figure: Figure, factor: float) -> Figure:
     return Figure(*(int(number * factor) for number in (figure.value, figure.low, figure.high)))
 
 
@@ -54,19 +54,19 @@ def scratch_need(
     """
     output = sum((split.output_bytes for split in splits.values()), _NOTHING)
     rows = sum((split.source_rows for split in splits.values()), _NOTHING)
-    carried = sum((split.carried_bytes + _times(split.rows, 8) for split in splits.values()), _NOTHING)
+    carried = sum((split.carried_bytes + times(split.rows, 8) for split in splits.values()), _NOTHING)
     fixed = Figure.exactly(os.path.getsize(options.tokenizer.path) if options.tokenizer else 0)
     if options.dedup is not None or any(one.rows for one in options.holdouts):
-        fixed += _times(rows, 1 / 4)
+        fixed += times(rows, 1 / 4)
     held = _NOTHING
     if source := holdout_source(list(splits), options):
-        held = _times(splits[source].carried_bytes, 1.1 * sum(held_shares(options, splits[source].rows.value).values()))
+        held = times(splits[source].carried_bytes, 1.1 * sum(held_shares(options, splits[source].rows.value).values()))
     tasks = len(splits) + output.high // (SHARDS_PER_TASK * options.shard_bytes)
     draft_bytes = int(1.2 * options.shard_bytes) + DRAFT_SLACK_BYTES if remote else 0
 
     def sorting(spill: Figure, slots: int) -> Figure:
         divided = spill.high > MOST_BUCKETS * SORTED_IN_MEMORY_BYTES
-        return _times(spill, 1.02 + divided * min(slots / MOST_BUCKETS, 1))
+        return times(spill, 1.02 + divided * min(slots / MOST_BUCKETS, 1))
 
     for slots, overlaps, spills in (
         (slots, overlaps, spills)
@@ -76,7 +76,7 @@ def scratch_need(
         most = draft_bytes * slots * (1 + overlaps)
         drafts = Figure(min(output.value, most), min(output.low, options.shard_bytes, most), min(output.high, most))
         spill = sorting(carried, slots) if options.shuffle else held if spills else _NOTHING
-        digests = _NOTHING if options.dedup is None else sorting(_times(rows, DIGEST_BYTES), slots)
+        digests = _NOTHING if options.dedup is None else sorting(times(rows, DIGEST_BYTES), slots)
         need = ScratchNeed(fixed + _larger(digests, spill + drafts), slots, overlaps, spills)
         if limit_bytes is None or need.size_bytes.high <= limit_bytes:
             break

@@ -1,26 +1,23 @@
 """What a shard job will do, decided before its first byte."""
 
 import hashlib
-import shutil
-from collections.abc import Iterable
 
 from msgspec import Struct
 
-from corpusdock.base import home
 from corpusdock.base.errors import Refused
-from corpusdock.base.threads import cores, ordered_map
-from corpusdock.base.units import MIB, format_size
+from corpusdock.base.threads import ordered_map
+from corpusdock.base.units import MIB, Figure, format_size
 from corpusdock.corpus.corpus import Corpus
+from corpusdock.estimating.volumes import refuse_unless_room
+from corpusdock.estimating.ways import footprint
 from corpusdock.formats.shapes import pack_schema
 from corpusdock.jobs.status import Settings
 from corpusdock.jobs.submit import digest
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.planner import Portion, divide
-from corpusdock.pipeline.scratch import scratch_need
 from corpusdock.pipeline.trial import SplitTrial, Trial, holdout_source, try_on_sample
 from corpusdock.sharding.destination import check_apart, check_destination, shard_patterns
 from corpusdock.stores import Entry, File, Place, StoreSpec
-from corpusdock.stores.local_upload import nearest_existing
 from corpusdock.transfer.ends import End
 
 _MOST_SHARDS_FORESEEN = 200_000
@@ -47,6 +44,10 @@ class ShardPlan(Struct, frozen=True, kw_only=True):
     unassigned: list[str]
     overwrite: bool
     public: bool
+    output_bytes: int = 0
+    """What it is expected to add to a local destination."""
+    scratch_bytes: int = 0
+    """The scratch space that is reserved for it."""
 
     @property
     def output_splits(self) -> list[str]:
@@ -83,29 +84,13 @@ def fingerprint(corpus: Corpus) -> str:
     return digest([names, list(ordered_map(ends, chosen, _FINGERPRINTED_FILES))])
 
 
-def _refuse_unless_it_fits(trial: Trial, options: ShardOptions, destination: Place, settings: Settings) -> None:
-    remote, limit = destination.store.remote, settings.scratch_limit_bytes
-    need = scratch_need(options, trial.splits, remote=remote, workers=settings.workers or cores(), limit_bytes=limit)
-    if limit is not None and need.size_bytes.value > limit:
+def _refuse_over_limit(scratch: Figure, options: ShardOptions, limit_bytes: int | None) -> None:
+    if limit_bytes is not None and scratch.value > limit_bytes:
         advice = "Raise the limit, or choose a smaller --shard-size."
         if options.shuffle or options.dedup is not None:
             advice = "A shuffle spills every row, and dedup 40 bytes for each. Raise the limit, or do without."
-        raise Refused(
-            f"The job needs {need.size_bytes.as_size()} of scratch space, and --scratch-limit is {format_size(limit)}. "
-            + advice
-        )
-    _refuse_full(str(settings.scratch or home.scratch_dir()), [need.size_bytes.low], "Free some, or use --scratch.")
-    if not remote:
-        output = (split.output_bytes.low for split in trial.splits.values())
-        _refuse_full(destination.path, output, "Free some, or choose another destination.")
-
-
-def _refuse_full(folder: str, sizes: Iterable[int], advice: str) -> None:
-    needed, free = sum(sizes), shutil.disk_usage(nearest_existing(folder)).free
-    if needed > free:
-        raise Refused(
-            f"The job needs over {format_size(needed)} in {folder}, which has {format_size(free)} free. {advice}"
-        )
+        limit = format_size(limit_bytes)
+        raise Refused(f"The job needs {scratch.as_size()} of scratch space, and --scratch-limit is {limit}. {advice}")
 
 
 def _fewest_shards(trial: Trial, options: ShardOptions, destination: Place) -> dict[str, int]:
@@ -119,15 +104,19 @@ def _fewest_shards(trial: Trial, options: ShardOptions, destination: Place) -> d
 
 
 def plan_shard(
-    corpus: Corpus, destination: Place, options: ShardOptions, settings: Settings, *, overwrite: bool, public: bool
+    corpus: Corpus, destination: Place, options: ShardOptions, settings: Settings, *, ignore_space: bool
 ) -> ShardPlan:
-    source, files = corpus.place, corpus.files()
+    source, files, overwrite, public = corpus.place, corpus.files(), settings.overwrite, settings.public
     check_apart(corpus, destination)
     destination.store.uploader().check(destination.path, public=public)
     trial = try_on_sample(corpus, options)
     splits = [*files, *(holdout.name for holdout in options.holdouts)]
     check_destination(destination, shard_patterns(trial.recipe.writer, splits), overwrite=overwrite)
-    _refuse_unless_it_fits(trial, options, destination, settings)
+    need = footprint(trial, destination, settings)
+    _refuse_over_limit(need.scratch_bytes, options, settings.scratch_limit_bytes)
+    if not ignore_space:
+        advice = "`corpusdock estimate`, with the same options and --dest, says what would fit."
+        refuse_unless_room([(part.folder, part.size_bytes) for part in need.parts], advice)
     if destination.store.remote:
         destination.store.uploader().check_limits(_fewest_shards(trial, options, destination))
     return ShardPlan(
@@ -147,4 +136,6 @@ def plan_shard(
         unassigned=corpus.unassigned,
         overwrite=overwrite,
         public=public,
+        output_bytes=0 if destination.store.remote else need.output_bytes.value,
+        scratch_bytes=need.scratch_bytes.high,
     )

@@ -7,18 +7,19 @@ import msgspec
 
 from corpusdock.base.errors import UsageError
 from corpusdock.base.units import parse_size
+from corpusdock.corpus import in_memory
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.manifest import MANIFEST, read_manifest
 from corpusdock.jobs.handle import Job
-from corpusdock.jobs.status import JobStatus, Settings
+from corpusdock.jobs.status import ENDED, JobStatus, Settings
 from corpusdock.jobs.submit import submit
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.sharding.plan import ShardPlan, entries_of, plan_shard
-from corpusdock.stores import File, locate
+from corpusdock.stores import File, Place, locate
 
 
 def shard(
-    source: str | os.PathLike[str] | Corpus,
+    source: str | os.PathLike[str] | Corpus | in_memory.Rows,
     destination: str | os.PathLike[str],
     *,
     config: str | None = None,
@@ -26,6 +27,7 @@ def shard(
     overwrite: bool = False,
     public: bool = False,
     restart: bool = False,
+    ignore_space: bool = False,
     workers: int | None = None,
     scratch: str | os.PathLike[str] | None = None,
     scratch_limit: str | int | None = None,
@@ -38,6 +40,7 @@ def shard(
 ) -> Job:
     """Convert and reshard a corpus. `options` are those of `ShardOptions.parse`. The same call again resumes the job.
 
+    A job that will not fit is refused, unless `ignore_space`.
     The job runs in a process of its own, unless `start` is false: then call `job.run()` or `job.resume()`.
     """
     chosen = ShardOptions.parse(**options)
@@ -51,13 +54,44 @@ def shard(
         scratch=None if scratch is None else locate(scratch).path,
         scratch_limit_bytes=None if scratch_limit is None else parse_size(scratch_limit),
         cluster=os.path.abspath(cluster) if cluster and os.path.isfile(cluster) else cluster,
+        overwrite=overwrite,
+        public=public,
     )
-    corpus = open(source, config=config, split=split, connection=src_connection)
     target = locate(destination, dest_connection)
+    with in_memory.stored(source, (target.key, split, chosen.published()), settings.scratch) as held:
+        corpus = open(held.source, config=config, split=split, connection=src_connection)
+        draft = JobStatus(
+            kind="shard",
+            source=corpus.url,
+            destination=target.url,
+            destination_key=target.key,
+            settings=settings,
+            src_connection=src_connection,
+            dest_connection=dest_connection,
+        )
+        job = _submit(draft, corpus, target, chosen, ignore_space=ignore_space, restart=restart, start=start)
+        held.keep = job.state not in ENDED
+        return job
 
-    def plan() -> tuple[ShardPlan, int]:
-        made = plan_shard(corpus, target, chosen, settings, overwrite=overwrite, public=public)
-        return made, sum(portion.size_bytes for portion in made.portions)
+
+def _submit(
+    draft: JobStatus,
+    corpus: Corpus,
+    target: Place,
+    chosen: ShardOptions,
+    *,
+    ignore_space: bool,
+    restart: bool,
+    start: bool,
+) -> Job:
+    def plan() -> tuple[ShardPlan, dict[str, int]]:
+        made = plan_shard(corpus, target, chosen, draft.settings, ignore_space=ignore_space)
+        total_bytes = sum(portion.size_bytes for portion in made.portions)
+        return made, {
+            "total_bytes": total_bytes,
+            "output_bytes": made.output_bytes,
+            "scratch_bytes": made.scratch_bytes,
+        }
 
     def still_done(saved: bytes, _marks: object) -> bool:
         there = target.contents()
@@ -75,14 +109,5 @@ def shard(
             and (manifest.fingerprint, manifest.options) == (earlier.fingerprint, chosen.published())
         )
 
-    draft = JobStatus(
-        kind="shard",
-        source=corpus.url,
-        destination=target.url,
-        destination_key=target.key,
-        settings=settings,
-        src_connection=src_connection,
-        dest_connection=dest_connection,
-    )
     identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, chosen.published()]
     return submit(draft, identity, plan, still_done=still_done, restart=restart, start=start)

@@ -34,6 +34,8 @@ class CopyPlan(Struct, frozen=True, kw_only=True):
     overwrite: bool = False
     public: bool = False
     card: bool = False
+    added_bytes: int = 0
+    """The most that it adds to a local destination at once."""
 
 
 def targets(root: Place, entries: list[Entry], destination: Place) -> dict[str, Entry]:
@@ -114,6 +116,16 @@ def plan_copy(
         overwrite=overwrite,
         public=public,
         card=card,
+        added_bytes=0 if destination.store.remote else _added_bytes(wanted, there, overwrite=overwrite),
+    )
+
+
+def _added_bytes(wanted: dict[str, Entry], there: dict[str, Entry], *, overwrite: bool) -> int:
+    """A file that is replaced stays until the new one is whole."""
+    kept = {path: there[path].size_bytes for path in wanted if path in there}
+    replaced = [min(size, wanted[path].size_bytes) for path, size in kept.items() if overwrite]
+    return sum(max(entry.size_bytes - kept.get(path, 0), 0) for path, entry in wanted.items()) + max(
+        replaced, default=0
     )
 
 

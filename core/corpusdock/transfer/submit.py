@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from corpusdock.base.units import parse_size
+from corpusdock.base.units import Figure, parse_size
+from corpusdock.estimating.volumes import refuse_unless_room
 from corpusdock.jobs.handle import Job
 from corpusdock.jobs.status import JobStatus, Settings
 from corpusdock.jobs.submit import submit
@@ -49,6 +50,7 @@ def copy(
     overwrite: bool = False,
     public: bool = False,
     restart: bool = False,
+    ignore_space: bool = False,
     limit_rate: str | int | None = None,
     src_connection: str | None = None,
     dest_connection: str | None = None,
@@ -57,18 +59,21 @@ def copy(
     """Copy a file, or a folder's contents, into the folder `destination`. The same call again resumes the job.
 
     `config`, `split` and the globs `include` and `exclude` choose among the files. With `card`, a Hub repo's README.md
-    is given the splits if the Hub would not find them.
+    is given the splits if the Hub would not find them. A copy that will not fit is refused, unless `ignore_space`.
 
     The job runs in a process of its own, unless `start` is false: then call `job.run()` or `job.resume()`.
     """
-    settings = Settings(limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate))
+    settings = Settings(limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate), public=public)
     origin, target = locate(source, src_connection, must_exist=True), locate(destination, dest_connection)
     choice = _choice(origin, config, split, include, exclude)
     chosen = cache(lambda: choose(origin, choice))
 
-    def plan() -> tuple[CopyPlan, int]:
+    def plan() -> tuple[CopyPlan, dict[str, int]]:
         made = plan_copy(origin, choice, chosen(), target, overwrite=overwrite, public=public, card=card)
-        return made, sum(entry.size_bytes for entry in made.entries)
+        if made.added_bytes and not ignore_space:
+            advice = "Free some space, choose another destination, or copy a part with --split or --include."
+            refuse_unless_room({target.path: Figure.exactly(made.added_bytes)}, advice)
+        return made, {"total_bytes": sum(entry.size_bytes for entry in made.entries), "output_bytes": made.added_bytes}
 
     def still_done(saved: bytes, marks: dict[str, dict[str, Any]]) -> bool:
         if chosen().entries != msgspec.json.decode(saved, type=CopyPlan).entries:

@@ -1,4 +1,5 @@
 import io
+import threading
 from decimal import Decimal
 
 import duckdb
@@ -10,10 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import corpusdock as cd
+from corpusdock.corpus.corpus import Corpus
+from corpusdock.corpus.layout import discover
 from corpusdock.formats import thrift
 from corpusdock.formats.base import Reading
 from corpusdock.formats.json_text import json_text
 from corpusdock.formats.parquet_writer import ParquetWriter
+from corpusdock.stores import Place
+from corpusdock.stores.local import LocalStore
 from tests.formats.reading import reader
 from tests.support.corpora import documents, parquet
 
@@ -62,6 +67,25 @@ def test_a_large_remote_row_group_is_fetched_once_in_few_requests(s3, s3_relay):
     assert s3_relay.bytes_down < 1.05 * len(content)
     assert s3_relay.requests < 40
     assert corpus.rows(20_000, 5) == table.slice(20_000, 5)
+
+
+def test_a_hurried_reader_asks_for_a_modest_row_group_all_at_once(local):
+    class Crowded(LocalStore):
+        """Answers for a column chunk only once both its head and its rest are being asked for."""
+
+        remote = True
+        together = threading.Barrier(2, timeout=30)
+
+        def stream(self, entry, start, stop):
+            if stop < entry.size_bytes:
+                self.together.wait()
+            return super().stream(entry, start, stop)
+
+    texts = [f"{n:01000d}" for n in range(3000)]
+    pq.write_table(pa.table({"text": texts}), sink := io.BytesIO(), compression="none", use_dictionary=False)
+    place = cd.locate(local.put({"a.parquet": sink.getvalue()}))
+    place = Place(Crowded(place.store.spec), place.path)
+    assert Corpus(place, discover(place)).rows(0, 100)["text"].to_pylist() == texts[:100]
 
 
 def test_repeated_column_names_are_told_apart(local):

@@ -243,7 +243,7 @@ class Cursor:
             if len(numbers) < 2:
                 front = from_start and files[number].format in _READ_FROM_THE_FRONT
                 head_bytes = _HEAD_BYTES * front * (self._wanted > _FEW_ROWS)
-                return open_reader(store, files[number], fetch_small=True, head_bytes=head_bytes)
+                return open_reader(store, files[number], fetch_small=True, head_bytes=head_bytes, hurried=True)
             opened = ordered_map(lambda n: open_reader(store, files[n], fetch_whole=True), numbers, 32, len(numbers))
             self._readers.extend(zip(numbers, opened, strict=True))
         return self._readers.popleft()[1]

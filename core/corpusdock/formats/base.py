@@ -38,6 +38,10 @@ class Damage(Struct, frozen=True):
         return f"{self.url}{', ' + self.position + ',' if self.position else ''} {self.cause}."
 
 
+def cause_of(error: Exception) -> str:
+    return (str(error).strip().splitlines() or ["no reason given"])[0].rstrip(". ")
+
+
 @dataclass(frozen=True)
 class Rows:
     """The sound rows of a block, and what was wrong with the others."""

@@ -12,7 +12,7 @@ from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats import parquet_int96, parquet_join, thrift
-from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
+from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, cause_of, damaged_block
 from corpusdock.formats.parquet_ahead import ChunkReader
 from corpusdock.formats.pointers import refuse_pointer
 from corpusdock.formats.shapes import empty_table, unique_names
@@ -20,9 +20,12 @@ from corpusdock.stores.files import RangeReader
 
 _FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 _TAIL_BYTES = 16 * KIB
+_HURRIED_TAIL_BYTES = 96 * KIB
+_HURRIED_GROUP_BYTES = 4 * MIB
 _STREAM_BUFFER_BYTES = 64 * KIB
 _SHORT_VALUE_BYTES = 64
 _SKIPPED_BYTES = 4 * MIB
+_PAGE_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class ParquetReader(Reader):
     @cached_property
     def metadata(self) -> Any:
         file = self.file
-        tail = file.read(max(file.size_bytes - _TAIL_BYTES, 0))
+        tail = file.read(max(file.size_bytes - (_HURRIED_TAIL_BYTES if file.hurried else _TAIL_BYTES), 0))
         if tail[-4:] == b"PARE":
             raise Unsupported(f"{file.url} is encrypted, and Corpusdock cannot read encrypted Parquet.")
         if tail[-4:] != parquet_join.MAGIC:
@@ -212,8 +215,10 @@ class ParquetReader(Reader):
     def _streamed(self, group: _Group, skip: int, size: int, sizes: Iterator[int]) -> Iterator[Block]:
         """Read a row group a few pages at a time, since it may be hundreds of megabytes."""
         remote = self.file.store.remote and self.file.content is None
-        source = ChunkReader(self.file, group.ranges) if remote else self.file.open()
         wanted_bytes = sum(stop - start for start, stop in group.ranges)
+        at_once = self.file.hurried and wanted_bytes <= _HURRIED_GROUP_BYTES
+        first_bytes = wanted_bytes if at_once else wanted_bytes * skip // group.rows + _PAGE_BYTES * (skip > 0)
+        source = ChunkReader(self.file, group.ranges, first_bytes) if remote else self.file.open()
         row_bytes = group.weight_bytes / group.rows
         seen = 0
 
@@ -247,7 +252,3 @@ class ParquetReader(Reader):
 def _check_count(rows: int, group: _Group) -> None:
     if rows != group.rows:
         raise pa.ArrowInvalid(f"it holds {rows:,} of its {group.rows:,} rows")
-
-
-def cause_of(error: Exception) -> str:
-    return (str(error).strip().splitlines() or ["no reason given"])[0].rstrip(". ")

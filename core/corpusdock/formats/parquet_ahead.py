@@ -18,6 +18,7 @@ _ALL_HEADS_BYTES = 2 * MIB
 _NEXT_HEADER_BYTES = 128 * KIB
 _REQUEST_BYTES = 4 * MIB
 _MOST_AHEAD_BYTES = 24 * MIB
+_MOST_STARTED_EARLY = 8
 
 
 @dataclass
@@ -32,14 +33,17 @@ class _Chunk:
 class ChunkReader(RangeReader):
     """Reads only what is asked for until told by `run_ahead` that more will be."""
 
-    def __init__(self, file: File, ranges: Sequence[tuple[int, int]]) -> None:
+    def __init__(self, file: File, ranges: Sequence[tuple[int, int]], first_bytes: int = 0) -> None:
+        """`first_bytes` are asked for at once, beside the start of each chunk."""
         super().__init__(file)
         head = max(16 * KIB, min(_HEAD_BYTES, _ALL_HEADS_BYTES // max(len(ranges), 1)))
         self._chunks = [_Chunk(a, min(b, a + head), b, min(b, a + head)) for a, b in sorted(ranges)]
         self._starts = [chunk.start for chunk in self._chunks]
         self._total_bytes = sum(b - a for a, b in ranges)
-        self._ahead_bytes = 0
         self._job = current()
+        self.run_ahead(first_bytes)
+        for chunk in sorted(self._chunks, key=lambda chunk: chunk.start - chunk.stop)[:_MOST_STARTED_EARLY]:
+            self._request(chunk, chunk.head_stop)
         self.preload((chunk.start, chunk.head_stop) for chunk in self._chunks)
 
     def run_ahead(self, size_bytes: int) -> None:
@@ -65,7 +69,7 @@ class ChunkReader(RangeReader):
         return b"".join(parts)
 
     def _request(self, chunk: _Chunk, needed: int) -> None:
-        ahead = self._ahead_bytes * (chunk.stop - chunk.start) // self._total_bytes
+        ahead = self._ahead_bytes * (chunk.stop - chunk.start) // max(self._total_bytes, 1)
         if chunk.requested >= needed + ahead * 3 // 4:
             return
         stop = min(needed + max(ahead, min(_NEXT_HEADER_BYTES, chunk.head_stop - chunk.start)), chunk.stop)

@@ -48,6 +48,7 @@ def open_reader(
     head_bytes: int = 0,
     eager: bool = False,
     narrow: bool = False,
+    hurried: bool = False,
 ) -> Reader:
     """With `fetch_small` a small remote file is fetched now, in one request, and with `fetch_whole` any is.
 
@@ -55,7 +56,7 @@ def open_reader(
     `eager` promises that ranges will be read to their ends, so it is not worth starting with small requests.
     `narrow` keeps the read-ahead short, for a caller with many files open.
     """
-    file = File(store, data_file.entry, eager=eager, narrow=narrow)
+    file = File(store, data_file.entry, eager=eager, narrow=narrow, hurried=hurried)
     if store.remote and (fetch_whole or ((fetch_small or eager) and file.size_bytes <= SMALL_FILE_BYTES)):
         file = file.in_memory()
     elif store.remote and head_bytes:

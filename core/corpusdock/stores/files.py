@@ -32,6 +32,8 @@ class File:
     """Whether its reader means to read each range to the end."""
     narrow: bool = field(default=False, compare=False)
     """Whether it is one of many being read at once, and so has to hold little."""
+    hurried: bool = field(default=False, compare=False)
+    """Whether someone is waiting for its first rows, so that a few spare megabytes are better than a round trip."""
 
     @property
     def url(self) -> str:

@@ -25,7 +25,7 @@ SAVED = {
     "doubled cr": CLEAN.replace("\n", "\r\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
 }
 
 
@@ -108,13 +108,36 @@ def test_damaged_rows_are_named_by_line(tmp_path):
     assert all(cause in found for cause, found in zip(causes, damage, strict=True))
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("Привет, как дела", "cp1251"), ("こんにちは世界", "cp932")])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Привет, как дела", "cp1251"), ("こんにちは世界", "cp932"), ("Dobrý večer", "cp1250"), ("Un café", "cp1252")],
+)
 def test_another_code_page_is_named_rather_than_guessed(tmp_path, text, encoding):
     content = f'a\n"{text}"\n'.encode(encoding)
     rows, [damage] = read(tmp_path, "a.csv", content)
     assert not rows
     assert "`encoding`" in damage
     assert read(tmp_path, "a.csv", content, encoding=encoding) == ([{"a": text}], [])
+    header = f'"{text}"\nx\n'.encode(encoding)
+    rows, [damage] = read(tmp_path, "a.csv", header)
+    assert (rows, "`encoding`" in damage) == ([], True)
+    assert read(tmp_path, "a.csv", header, encoding=encoding) == ([{text: "x"}], [])
+
+
+def test_carriage_returns_in_a_cell_are_kept(tmp_path):
+    assert read(tmp_path, "a.csv", 'a,b\n1,"w\rx\ry\rz"\n') == ([{"a": 1, "b": "w\rx\ry\rz"}], [])
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1000])
+def test_quoted_empty_cells_are_a_row(tmp_path, block_bytes):
+    rows = [{"a": "x", "b": "y"}, {"a": "", "b": ""}]
+    assert read(tmp_path, "a.csv", 'a,b\nx,y\n,\n"",""\n', block_bytes) == (rows, [])
+    assert read(tmp_path, "a.csv", 'a\nx\n\n""\n', block_bytes) == ([{"a": "x"}, {"a": ""}], [])
+
+
+def test_one_column_never_loses_a_final_comma(tmp_path):
+    rows, [damage] = read(tmp_path, "a.csv", "text\nDear Ann,\nHello\n")
+    assert (rows, "line 2" in damage) == ([{"text": "Hello"}], True)
 
 
 @pytest.mark.parametrize(

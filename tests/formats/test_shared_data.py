@@ -42,10 +42,9 @@ def test_parquet(path):
     assert cd.json_lines(table) == cd.json_lines(expected)
 
 
-def test_encrypted_parquet_says_so(local):
-    content = (SHARED_DATA / "parquet-testing/uniform_encryption.parquet.encrypted").read_bytes()
-    with pytest.raises(cd.Unsupported, match="encrypted"):
-        shown(local.put({"a.parquet": content}))
+def test_encrypted_parquet_says_so():
+    with pytest.raises(cd.Unsupported, match="is encrypted"):
+        shown(SHARED_DATA / "parquet-testing/uniform_encryption.parquet.encrypted")
 
 
 @found("csv-spectrum/csvs/*.csv", "banking77/*.csv")

@@ -134,10 +134,20 @@ def test_zstd_with_a_2_gib_window(tmp_path):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_is_a_row_a_line(tmp_path, end, encoding):
     text = ["un café crème ", "", "\tlast"]
     assert read(tmp_path, "a.txt", end.join(text).encode(encoding), 5) == ([{"text": line} for line in text], [])
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])
+def test_compression_that_the_name_hides_is_named(tmp_path, name):
+    rows, [damage] = read(tmp_path, name, pa.compress(b"a\n", "gzip", asbytes=True))
+    assert (rows, "Add .gz" in damage) == ([], True)
+
+
+def test_half_a_surrogate_pair_in_a_column_name_is_named(tmp_path):
+    assert "surrogate" in read(tmp_path, "a.jsonl", b'{"\\ud800": 1}\n')[1][0]
 
 
 @pytest.mark.parametrize(("unit", "text"), [("paragraph", ["a\nb", "c\n"]), ("document", ["a\nb\n\nc\n"])])

@@ -48,14 +48,18 @@ class CsvBlock(Block):
     def _cells(self) -> tuple[dict[str, pa.Array], int, list[Damage]]:
         """The columns as text, the number of rows, and the damage."""
         dialect, damage = self.dialect, list[Damage]()
+        sound: bytes | memoryview = self.run.data
         try:
-            table = self._parse(self.run.data)
+            table = self._parse(sound)
         except pa.ArrowInvalid:
             sound, damage = self._sift()
             table = self._parse(sound)
         if table.num_columns > 1 and not dialect.keeps_empty_rows and _has_empty_cell(table[0]):
             filled = reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns))
-            table = table if pc.all(filled).as_py() else table.filter(filled)
+            if not pc.all(filled).as_py():
+                # A spreadsheet's empty row has no quotes. With them, it is a row of empty strings.
+                stated = self._parse(sound, bare_as_null=True)
+                table = table.filter(reduce(pc.or_, (column.is_valid() for column in stated.columns)))
         cells = {
             name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             for index, (name, column) in enumerate(zip(dialect.names, table.columns, strict=True))
@@ -63,7 +67,7 @@ class CsvBlock(Block):
         }
         return cells, table.num_rows, damage
 
-    def _parse(self, data: bytes | memoryview) -> pa.Table:
+    def _parse(self, data: bytes | memoryview, *, bare_as_null: bool = False) -> pa.Table:
         names, syntax = self.dialect.names, self.dialect.syntax
         schema = pa.schema([(name, pa.string()) for name in names])
         if not data:
@@ -74,7 +78,12 @@ class CsvBlock(Block):
             pa.BufferReader(pa.py_buffer(data)),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             pyarrow.csv.ParseOptions(delimiter=syntax.separator.decode(), quote_char=syntax.quote.decode() or False),
-            pyarrow.csv.ConvertOptions(column_types=schema),
+            pyarrow.csv.ConvertOptions(
+                column_types=schema,
+                null_values=[""],
+                strings_can_be_null=bare_as_null,
+                quoted_strings_can_be_null=False,
+            ),
         )
 
     def _sift(self) -> tuple[bytes, list[Damage]]:
@@ -89,7 +98,8 @@ class CsvBlock(Block):
             row, cause = data[start : found.end()], None
             if not all_utf8 and not is_utf8(row):
                 cause = NOT_UTF8
-            elif len(cells) >= self.dialect.named and not any(cells[width:]):
+            # In a file of one column, a separator at the end of a line may as well be the end of its text.
+            elif len(cells) >= self.dialect.named and not any(cells[width:]) and (width > 1 or len(cells) == 1):
                 kept.append(syntax.separator.join([*cells, *[b""] * (width - len(cells))][:width]))
             elif b"".join(cells).strip():
                 cause = f"has {_counted(len(cells), 'cell')} where the file has {_counted(width, 'column')}"
@@ -128,7 +138,7 @@ class CsvReader(Reader):
 
     @property
     def enterable(self) -> bool:
-        return self._text.codec is None
+        return self._text.seekable
 
     def blocks(self, reading: Reading) -> Iterator[Block]:
         url = self.file.url

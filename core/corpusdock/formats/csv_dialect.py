@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from corpusdock.base.errors import Unsupported
+from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.formats.csv_quotes import Syntax
 from corpusdock.formats.shapes import MOST_COLUMNS, unique_names
+from corpusdock.formats.text_file import NOT_UTF8, is_utf8
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200
@@ -80,6 +81,8 @@ def detect(url: str, name: str, head: bytes, whole: bool, options: Mapping[str, 
         cells = [f"_c{index}" if spark else str(index) for index in range(len(cells))]
     else:
         skipped += rows[0].last_line
+        if "\ufffd" in "".join(cells) and not is_utf8(b"".join(islice(io.BytesIO(head), rows[0].last_line))):
+            raise Damaged(f"{url} {NOT_UTF8}.")
         if len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]) and not cells[0].startswith(" "):
             syntax = replace(syntax, spaced=True)
             cells = [cell.lstrip(" ").strip('"') for cell in cells]

@@ -146,13 +146,15 @@ def _parse_line(line: bytes, *, ends_file: bool) -> tuple[Any, str | None]:
         return None, f"is not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"
     except ValueError as error:
         return None, f"cannot be read ({error})"
+    if isinstance(value, json_values.Verbatim) and value.text.startswith("{"):
+        return None, "has half of a surrogate pair in a key, which cannot name a column"
     return (value, None) if isinstance(value, dict) else (None, "is not a JSON object")
 
 
 class JsonlReader(Reader):
     @cached_property
     def _text(self) -> TextFile:
-        return TextFile(self.file, self.options.get("encoding"), head_bytes=4 * KIB, windows=False)
+        return TextFile(self.file, self.options.get("encoding"), head_bytes=4 * KIB)
 
     @property
     def _is_document(self) -> bool:
@@ -166,6 +168,10 @@ class JsonlReader(Reader):
             return not self._is_document
         except Damaged:
             return False
+
+    @property
+    def enterable(self) -> bool:
+        return self._text.seekable and not self._is_document
 
     def declared_schema(self) -> pa.Schema | None:
         packed = self.options.get("schema")

@@ -23,13 +23,14 @@ class Format:
 
 _IMAGES = ".jpg .jpeg .jfif .png .apng .gif .bmp .webp .tif .tiff .avif .ico .jp2 .pbm .pgm .ppm .pnm .tga"
 _AUDIO = ".wav .mp3 .flac .ogg .oga .opus .m4a .aiff .aif .au .caf .w64"
+_PARQUET = ".parquet .parq .pq .parquet.encrypted"
 _MDS = ".mds .mds.zstd .mds.gz .mds.bz2 .mds.br .mds.snappy"
 
 # Where a folder holds as many files of one format as of another, the earlier one here wins.
 FORMATS = {
     found.name: found
     for found in (
-        Format("parquet", (".parquet", ".parq", ".pq"), "parquet:ParquetReader", "parquet_writer:ParquetWriter"),
+        Format("parquet", tuple(_PARQUET.split()), "parquet:ParquetReader", "parquet_writer:ParquetWriter"),
         Format("jsonl", (".jsonl", ".ndjson", ".json"), "jsonl:JsonlReader", "jsonl:JsonlWriter", compressible=True),
         Format("arrow", (".arrow", ".feather", ".ipc"), "arrow:ArrowReader", "arrow:ArrowWriter"),
         Format("csv", (".csv", ".tsv"), "csv:CsvReader", compressible=True),

@@ -32,6 +32,10 @@ class TextReader(Reader):
     def splittable(self) -> bool:
         return self._text.codec is None and self._unit == "line"
 
+    @property
+    def enterable(self) -> bool:
+        return self.splittable and self._text.seekable
+
     def declared_schema(self) -> pa.Schema:
         return SCHEMA
 

@@ -8,7 +8,7 @@ from itertools import chain
 import pyarrow as pa
 
 from corpusdock.base.cached import cached_property
-from corpusdock.base.errors import Unsupported
+from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.formats.base import Reading
 from corpusdock.formats.codecs import BrokenStream, inflate
 from corpusdock.formats.pointers import refuse_pointer
@@ -19,7 +19,7 @@ from corpusdock.stores.files import FIRST_READ_BYTES
 Parts = Iterator[tuple[bytes, int]]
 """Text in pieces, each with the number of stored bytes that it came from."""
 
-NOT_UTF8 = "is not UTF-8 text. Save the file as UTF-8, or name its `encoding` in the dataset card"
+NOT_UTF8 = "is not UTF-8 text. Save the file as UTF-8, or name its `encoding`, as in --encoding cp1252"
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32",
@@ -27,7 +27,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_WINDOWS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932"]
+_SIGNATURES = {b"\x1f\x8b\x08": "gz", b"\x28\xb5\x2f\xfd": "zst", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip"}
 
 
 def is_utf8(data: bytes | memoryview) -> bool:
@@ -39,27 +39,17 @@ def is_utf8(data: bytes | memoryview) -> bool:
     return True
 
 
-def _is_western(text: bytes) -> bool:
-    """Return whether no code page explains `text` better than Windows-1252. The others are too alike to guess."""
-    from charset_normalizer import from_bytes
-
-    matches = list(from_bytes(text, cp_isolation=_WINDOWS, preemptive_behaviour=False))
-    least = min((match.chaos for match in matches), default=0)
-    return any("cp1252" in match.could_be_from_charset and match.chaos <= least for match in matches)
-
-
 class TextFile:
-    """The first `head_bytes` decide how all of the file is read, so that every range of it agrees."""
+    """The first `head_bytes` decide how all of the file is read, so that every range of it agrees.
 
-    def __init__(
-        self, file: File, encoding: str | None, *, head_bytes: int = FIRST_READ_BYTES, windows: bool = True
-    ) -> None:
-        """`windows` says whether text that is not UTF-8 may be Windows-1252."""
+    A code page is never guessed: the same bytes are sound text in several, and a wrong guess would alter it silently.
+    """
+
+    def __init__(self, file: File, encoding: str | None, *, head_bytes: int = FIRST_READ_BYTES) -> None:
         self.file = file
         self.name, self.codec = split_codec(file.entry.name)
         self._named = encoding
         self._head_bytes = head_bytes
-        self._windows = windows
         self._first: bytes | None = None
 
     def expect(self, reading: Reading) -> None:
@@ -71,6 +61,9 @@ class TextFile:
         if self._first is None:
             first = self.file.read(0, size)
             refuse_pointer(self.file.url, first)
+            for signature, suffix in () if self.codec else _SIGNATURES.items():
+                if first.startswith(signature):
+                    raise Damaged(f"{self.file.url} is compressed. Add .{suffix} to its name.")
             self._first = first
         return self._first
 
@@ -103,11 +96,6 @@ class TextFile:
                 return name
         if b"\0" in head[:2] and b"\0\0" not in head[:4]:
             return "utf-16-le" if head[0] else "utf-16-be"
-        lines = head.splitlines()[: None if self.head_is_all else -1]
-        foreign = b"\n".join(line for line in lines if not line.isascii())
-        # One sound multibyte character shows that the rest is damaged UTF-8, which must not pass as Windows text.
-        if self._windows and foreign and foreign.decode(errors="ignore").isascii() and _is_western(foreign):
-            return "cp1252"
         return "utf-8"
 
     @property
@@ -123,7 +111,9 @@ class TextFile:
     @cached_property
     def _ends_lines_with_cr(self) -> bool:
         head = self._utf8_head[:-1]
-        return b"\r\n" not in self._utf8_head and head.count(b"\r") > head.count(b"\n")
+        # Where the first line ends in LF, later carriage returns are part of the values.
+        first = b"\r" in head.partition(b"\n")[0]
+        return first and b"\r\n" not in self._utf8_head and head.count(b"\r") > head.count(b"\n")
 
     @property
     def head(self) -> bytes:

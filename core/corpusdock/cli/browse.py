@@ -13,6 +13,7 @@ from typer import Exit, Option, Typer
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
+from corpusdock.cli.opening import opened
 from corpusdock.cli.output import printable, say, say_json, say_table, warn
 
 commands = Typer()
@@ -21,13 +22,23 @@ _ROWS_AT_ONCE = 1000
 
 @commands.command()
 def ls(url: opt.Url = ".", connection: opt.Connection = None, json: opt.Json = False) -> None:
-    """List one level of a folder, bucket or repo."""
-    for entry in cd.ls(url, connection=connection):
+    """List one level of a folder, bucket or repo, or the files that a pattern matches."""
+    for name, entry in _listed(url, connection):
         folder = entry.kind == "folder"
         if json:
-            say_json({"name": entry.name, "kind": entry.kind, "size_bytes": None if folder else entry.size_bytes})
+            say_json({"name": name, "kind": entry.kind, "size_bytes": None if folder else entry.size_bytes})
         else:
-            say(f"{'' if folder else cd.format_size(entry.size_bytes):>10}  {entry.name}{'/' * folder}")
+            say(f"{'' if folder else cd.format_size(entry.size_bytes):>10}  {name}{'/' * folder}")
+
+
+def _listed(url: str, connection: str | None) -> Iterator[tuple[str, "cd.Entry"]]:
+    from corpusdock.corpus.matching import matched_files, root_of
+
+    place = cd.locate(url, connection, must_exist=True)
+    root = root_of(place)
+    if root.path == place.path:
+        return ((entry.name, entry) for page in place.pages() for entry in page)
+    return ((root.relative(entry), entry) for entry in matched_files(place))
 
 
 @commands.command()
@@ -79,9 +90,7 @@ def rows(
     if (start > 0) + (at is not None) + (file is not None) > 1:
         raise cd.UsageError("Give only one of --start, --at and --file.")
     fraction = None if at is None else _fraction(at)
-    corpus = cd.open(url, config=config, split=split, connection=connection)
-    for note in corpus.notes:
-        warn(note)
+    corpus = opened(url, config, split, connection, whole=every)
     first = start if at is None and file is None else corpus.position(fraction=fraction, file=file)
     chosen = opt.names(columns)
     damaged = False

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
+from corpusdock.cli.opening import opened
 from corpusdock.cli.output import printable, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def query(
 ) -> None:
     """Run SQL over a split, reading only the columns that it uses."""
     rows = _Rows(json)
-    with cd.query(cd.open(url, config=config, split=split, connection=connection), sql) as answer:
+    with cd.query(opened(url, config, split, connection), sql) as answer:
         for table in answer:
             rows.show(table)
 
@@ -79,7 +80,7 @@ def search(
     json: opt.Json = False,
 ) -> None:
     """Show the rows that hold some text, with their row numbers."""
-    corpus = cd.open(url, config=config, split=split, connection=connection)
+    corpus = opened(url, config, split, connection)
     rows, damaged = _Rows(json), False
     for found in cd.search(corpus, text, columns=opt.names(columns), match_case=match_case):
         numbers = found.row_numbers[:count]
@@ -105,7 +106,7 @@ def stats(
     json: opt.Json = False,
 ) -> None:
     """Profile each column: null share, distinct values, and a histogram of values or lengths."""
-    corpus = cd.open(url, config=config, split=split, connection=connection)
+    corpus = opened(url, config, split, connection)
     found = cd.stats(corpus, exact, columns=opt.names(columns))
     if json:
         say_json(found)

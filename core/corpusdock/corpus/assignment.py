@@ -15,7 +15,7 @@ from corpusdock.corpus.card import Card
 from corpusdock.corpus.card_configs import DEFAULT_CONFIG, CardConfig, card_configs
 from corpusdock.corpus.globs import has_wildcard
 from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, STAGING, Manifest
-from corpusdock.corpus.names import is_data, is_sidecar, is_spark_part, partitions
+from corpusdock.corpus.names import is_data, is_packed_data, is_sidecar, is_spark_part, partitions
 from corpusdock.formats.registry import FORMATS, format_of
 from corpusdock.formats.slices import DataFile
 from corpusdock.stores import Entry, File, Place
@@ -55,8 +55,13 @@ class Layout:
         chosen: bool = False,
         card: Card | None = None,
         manifest: Manifest | None = None,
+        encoding: str | None = None,
     ) -> None:
-        """`chosen` says that the address picked these files out, so they are one split, in the order given."""
+        """`chosen` says that the address picked these files out, so they are one split, in the order given.
+
+        `encoding` is that of text files, whatever the card says.
+        """
+        self._encoding = encoding
         self.root = root
         self.entries = entries
         self.complete = complete
@@ -132,10 +137,11 @@ class Layout:
         for config in self.configs:
             try:
                 used.update(file.entry.path for files in self.splits(config).values() for file in files)
-            except NotFound:
+            except (NotFound, Damaged, Unsupported):
                 continue  # That config's own error is for whoever opens it.
         used |= self._described
-        return [name for name in self.data_names if self.entries[name].path not in used]
+        unused = (name for name in self._names if self.entries[name].path not in used)
+        return [name for name in unused if is_data(name) or is_packed_data(name)]
 
     def _work_out(self, config: str) -> Splits:
         if self._manifest:
@@ -286,6 +292,8 @@ class Layout:
 
     def _data_file(self, name: str, kind: str, options: dict[str, Any]) -> DataFile:
         folder, _, base = name.rpartition("/")
+        if self._encoding:
+            options = {**options, "encoding": self._encoding}
         if "=" in folder and (values := partitions(folder)):
             options = {**options, "partitions": values}
         if kind == "csv" and is_spark_part(base):

@@ -31,7 +31,7 @@ def file_key(store: Store, file: DataFile) -> bytes:
     spec, entry = store.spec, file.entry
     # A name that is not UTF-8 holds surrogates.
     place = ascii((spec.scheme, spec.connection.endpoint, spec.root, entry.path, file.options))
-    return digest(__version__, place, entry.version, entry.size_bytes, file.format)
+    return digest(__version__, place, store.change_mark(entry), entry.size_bytes, file.format)
 
 
 @contextmanager
@@ -75,7 +75,8 @@ def remember(facts: Mapping[bytes, object]) -> None:
         return
     today = int(time.time() // _DAY_S)
     packed = ((key, msgspec.msgpack.encode(value)) for key, value in facts.items())
-    with suppress(sqlite3.Error, OSError, CorpusdockError), _database() as database:
+    # Damage may name a file whose name is not UTF-8.
+    with suppress(sqlite3.Error, OSError, CorpusdockError, UnicodeError), _database() as database:
         database.executemany(
             "insert or replace into facts values (?, ?, ?)",
             ((key, digest(key, value) + value, today) for key, value in packed),

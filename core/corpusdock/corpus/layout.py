@@ -28,12 +28,15 @@ _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 class Survey:
     """One listing of an address, shared by every config and split opened from it."""
 
-    def __init__(self, place: Place, root: Place, listing: Listing, *, chosen: bool = False) -> None:
+    def __init__(
+        self, place: Place, root: Place, listing: Listing, encoding: str | None, *, chosen: bool = False
+    ) -> None:
         self.place = place
         self.root = root
         self.listing = listing
         self.notes: list[str] = []
         self._chosen = chosen
+        self._encoding = encoding
         self._found: dict[str, Entry] = {}
         """Files looked up ahead of the listing."""
         self._peeked: set[str] = set()
@@ -90,7 +93,7 @@ class Survey:
     def _lay_out(self, listed: list[Entry], complete: bool) -> Layout:
         entries = ({} if complete else self._found) | {self.root.relative(entry): entry for entry in listed}
         if self._chosen:
-            return Layout(self.root, entries, complete=complete, chosen=True)
+            return Layout(self.root, entries, complete=complete, chosen=True, encoding=self._encoding)
         card, overrides, manifest = (
             File(self.root.store, entries[name]) if name in entries else None
             for name in (CARD, CARD_OVERRIDES, MANIFEST)
@@ -98,7 +101,8 @@ class Survey:
         # While the marker is there, the manifest may be an earlier job's or half written.
         ours = spawn(partial(self._manifest, manifest)) if manifest and INCOMPLETE not in entries else None
         text = self._card(card, overrides)
-        return Layout(self.root, entries, complete=complete, card=text, manifest=ours.result() if ours else None)
+        written = ours.result() if ours else None
+        return Layout(self.root, entries, complete=complete, card=text, manifest=written, encoding=self._encoding)
 
     def until(self, ready: Callable[[Layout], bool], config: str | None, split: str) -> Layout:
         """Return the first layout that is `ready` or complete, going straight to where a split's files should be."""
@@ -123,16 +127,16 @@ class Survey:
         return self.layout()
 
 
-def discover(place: Place) -> Survey:
+def discover(place: Place, encoding: str | None = None) -> Survey:
     """Start listing an address, and return once there is enough to go on."""
     root = root_of(place)
     if root.path != place.path:
-        return Survey(place, root, Listing(pattern_pages(place, root)), chosen=True)
+        return Survey(place, root, Listing(partial(pattern_pages, place, root)), encoding, chosen=True)
     # The name is nearly always right about which it is, and asking first would cost a round trip or two.
     if format_of(place.path) and (entry := place.store.stat(place.path)).kind == "file":
-        return _one_file(place, entry)
+        return _one_file(place, entry, encoding)
     try:
-        survey = Survey(place, place, Listing(place.store.pages(place.path, recursive=True)))
+        survey = Survey(place, place, Listing(partial(place.store.pages, place.path, recursive=True)), encoding)
     except NotFound:
         if place.store.stat(place.path).kind == "file":
             raise Unsupported(f"{place.url} is not in a format that Corpusdock reads ({READABLE}).") from None
@@ -140,11 +144,11 @@ def discover(place: Place) -> Survey:
     return _instead_of_script(survey) or survey
 
 
-def _one_file(place: Place, entry: Entry) -> Survey:
+def _one_file(place: Place, entry: Entry, encoding: str | None) -> Survey:
     folder = Place(place.store, entry.path.rpartition("/")[0] or "/" * entry.path.startswith("/"))
-    listing = Listing(iter([[entry]]))
+    listing = Listing(lambda: iter([[entry]]))
     listing.wait()
-    return Survey(place, folder, listing, chosen=True)
+    return Survey(place, folder, listing, encoding, chosen=True)
 
 
 def _instead_of_script(survey: Survey) -> Survey | None:

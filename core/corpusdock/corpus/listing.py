@@ -1,7 +1,7 @@
 """A listing that goes on in the background while its first files are in use."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from corpusdock.base.control import Control, current
@@ -14,9 +14,12 @@ _POLL_S = 0.05
 
 
 class Listing:
-    """Cancelling a caller ends that caller's wait. Only `close` ends the listing."""
+    """Cancelling a caller ends that caller's wait. Only `close` ends the listing.
 
-    def __init__(self, pages: Iterator[list[Entry]]) -> None:
+    A listing that fails raises to those who need more of it, and starts again when more is next needed.
+    """
+
+    def __init__(self, pages: Callable[[], Iterator[list[Entry]]]) -> None:
         self.entries: list[Entry] = []
         """Only ever grows."""
         self.complete = False
@@ -25,14 +28,17 @@ class Listing:
         self._changed = threading.Condition()
         self._wanted: list[float] = []
         self._readers = 0
-        spawn(lambda: self._run(pages))
+        self._pages = pages
+        spawn(self._run)
 
-    def _run(self, pages: Iterator[list[Entry]]) -> None:
+    def _run(self) -> None:
+        seen = {entry.path for entry in self.entries}
         try:
             with self._control.active():
-                for page in pages:
+                self._control.check()
+                for page in self._pages():
                     with self._changed:
-                        self.entries.extend(page)
+                        self.entries.extend(entry for entry in page if entry.path not in seen)
                         self._changed.notify_all()
                     if len(self.entries) >= FIRST_ENTRIES and len(page) > 1:
                         self._give_way()
@@ -65,6 +71,9 @@ class Listing:
     def wait(self, count: float = float("inf")) -> None:
         """Return once there are `count` entries or no more to come. Raises whatever cut the listing short."""
         with self._changed:
+            if self._error and len(self.entries) < count and not self._wanted:
+                self._error = None
+                spawn(self._run)
             self._wanted.append(count)
             self._changed.notify_all()
             try:
@@ -73,8 +82,8 @@ class Listing:
                     self._changed.wait(_POLL_S)
             finally:
                 self._wanted.remove(count)
-        if self._error:
-            raise self._error
+            if self._error and len(self.entries) < count:
+                raise self._error
 
     def close(self) -> None:
         self._control.cancel()

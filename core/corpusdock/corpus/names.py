@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 from corpusdock.formats.registry import format_of
+from corpusdock.formats.suffixes import CODECS
 
 _NOT_DATA = {
     "config.json",
@@ -12,6 +13,7 @@ _NOT_DATA = {
     "dataset_dict.json",
     "dummy_data.zip",
 }
+_PACKINGS = {*CODECS, "7z", "br", "deflate", "lz4", "lzma", "lzo", "rar", "snappy", "sz", "z"}
 _HIDDEN = re.compile(r"(?:^|/)(?:\.|(?:__[^/]*|_temporary|_spark_metadata|_delta_log)/)")
 _SIDECAR = re.compile(
     r"(?:_.*|manifest|index|state|metadata|stats|.*_stats|croissant|datapackage|dataset-metadata)\.json"
@@ -25,6 +27,12 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 def is_data(relative: str) -> bool:
     name = relative.rpartition("/")[2]
     return name not in _NOT_DATA and format_of(name) is not None and not _HIDDEN.search(relative)
+
+
+def is_packed_data(relative: str) -> bool:
+    """Whether a file is named as data that has been compressed, whether or not in a way that can be read."""
+    stem, _, suffix = relative.rpartition(".")
+    return suffix.lower() in _PACKINGS and is_data(stem)
 
 
 def is_sidecar(relative: str) -> bool:

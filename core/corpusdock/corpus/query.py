@@ -6,13 +6,14 @@ import weakref
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from typing import Self
 
 import duckdb
 import pyarrow as pa
 
 from corpusdock.base.control import Control, current
-from corpusdock.base.errors import Unsupported, UsageError
+from corpusdock.base.errors import Misfit, Unsupported, UsageError
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.sql import Session, attended, session, sql_errors
 from corpusdock.corpus.sql_table import Source, given_names, plan_of, sql_names, with_exact_case
@@ -79,32 +80,36 @@ def query(corpus: Corpus | str | os.PathLike[str], sql: str) -> Answer:
         raise UsageError(f"The SQL is longer than {MOST_SQL_CHARACTERS:,} characters, which is the limit.")
     if "\0" in sql or sql.encode(errors="replace").decode() != sql:
         raise UsageError("The SQL holds a character that is not text.")
-    tables = _within_memory(as_corpus(corpus), sql, current())
+    tables = _retried(as_corpus(corpus), sql, current())
     next(tables)
     return Answer(tables)
 
 
-def _within_memory(corpus: Corpus, sql: str, control: Control) -> Generator[pa.Table, None, None]:
-    """Run a query that ran out of memory again on one thread, unless some of its rows have been given.
+def _retried(corpus: Corpus, sql: str, control: Control) -> Generator[pa.Table, None, None]:
+    """Run a query again if it outgrew its memory or a sampled schema, unless some of its rows have been given.
 
     Even when it spills, a sort holds about 120,000 rows for each thread, which is a lot where rows are documents.
     """
-    given = 0
-    try:
-        with closing(_answer(corpus, sql, control)) as tables:
-            for table in tables:
-                given += 1
-                yield table
-            return
-    except Unsupported as error:
-        if given != 1 or not isinstance(error.__cause__, duckdb.OutOfMemoryException):
-            raise
-    tables = _answer(corpus, sql, control, one_thread=True)
-    next(tables)
-    yield from tables
+    given, one_thread, scanned = 0, False, False
+    while True:
+        try:
+            with closing(_answer(corpus, sql, control, one_thread=one_thread)) as tables:
+                for table in islice(tables, given, None):
+                    given += 1
+                    yield table
+                return
+        except Misfit:
+            if given != 1 or scanned:
+                raise
+            attended(corpus.scan_schema, control)
+            scanned = True
+        except Unsupported as error:
+            if given != 1 or one_thread or not isinstance(error.__cause__, duckdb.OutOfMemoryException):
+                raise
+            one_thread = True
 
 
-def _answer(corpus: Corpus, sql: str, control: Control, *, one_thread: bool = False) -> Generator[pa.Table, None, None]:
+def _answer(corpus: Corpus, sql: str, control: Control, *, one_thread: bool) -> Generator[pa.Table, None, None]:
     """Yield a table with no columns once the SQL is known to be sound, and then the result."""
     with session(control, one_thread=one_thread) as running:
         database = running.database

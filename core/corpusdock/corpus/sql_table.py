@@ -69,6 +69,8 @@ class Plan:
     limit: int | None = None
     """Of a query that goes row by row."""
     may_stop_early: bool = True
+    starred: bool = False
+    """It asks for every column, so one that the schema lacks must not be passed over."""
 
 
 def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -82,10 +84,14 @@ def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _nodes(child)
 
 
+def _syntax_tree(database: duckdb.DuckDBPyConnection, sql: str) -> str:
+    literal = sql.replace("'", "''")
+    return str(database.execute(f"SELECT json_serialize_sql('{literal}')").fetchall()[0][0])
+
+
 def given_names(database: duckdb.DuckDBPyConnection, sql: str) -> set[str]:
     """Return the names that the query gives to expressions. They may be those of stored columns too."""
-    literal = sql.replace("'", "''")
-    tree = database.execute(f"SELECT json_serialize_sql('{literal}')").fetchall()[0][0]
+    tree = _syntax_tree(database, sql)
     return {json.loads(name) for name in re.findall(r'"(?:alias|key)":("(?:[^"\\]|\\.)*")', tree)}
 
 
@@ -107,7 +113,8 @@ def plan_of(database: duckdb.DuckDBPyConnection, sql: str) -> Plan:
             del steps[0]
     row_by_row = [node["name"] for node in steps if node["name"] not in _ROW_BY_ROW] == [_SCAN]
     row_by_row &= not any("Sample" in key for node in nodes for key in node["extra_info"])
-    return Plan(columns, row_by_row, limit, any("LIMIT" in node["name"] for node in nodes))
+    starred = '"class":"STAR"' in _syntax_tree(database, sql)
+    return Plan(columns, row_by_row, limit, any("LIMIT" in node["name"] for node in nodes), starred)
 
 
 def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -190,7 +197,8 @@ class Source:
                 yield self._filled(min(total - start, _COUNTED_AT_ONCE), {})
             return
         names = [self.stored.names[place] for place in places]
-        for batch in gathered(self.corpus.batches(names or self.stored.names[:1])):
+        every = self.plan.starred and len(names) == len(self.kinds)
+        for batch in gathered(self.corpus.batches(None if every else names or self.stored.names[:1])):
             self.control.check()
             if self.closed:
                 raise Cancelled("The query was closed.")

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusdock.base.control import current
+from corpusdock.base.errors import Misfit
 from corpusdock.base.units import Figure
 from corpusdock.corpus.access import choose, sound
 from corpusdock.corpus.corpus import Corpus
@@ -65,7 +66,7 @@ class ColumnStats:
     mean: float | None
     """Of the values of a number, or of the lengths of anything that has one."""
     histogram_of: Measure
-    """Lengths are in characters for text, in items for lists and maps, and in bytes for binary values."""
+    """Lengths are in characters for text, in items for lists and maps, and in bytes for binary and media."""
     histogram: list[Bin]
     commonest: list[Bin]
     """The most frequent short values."""
@@ -86,6 +87,14 @@ def stats(
 ) -> Stats:
     """Profile the split's columns from places spread over its files, or from every row if `exact`."""
     corpus = as_corpus(corpus)
+    try:
+        return _stats(corpus, exact, columns)
+    except Misfit:
+        attended(corpus.scan_schema, current())
+        return _stats(corpus, exact, columns)
+
+
+def _stats(corpus: Corpus, exact: bool, columns: Sequence[str] | None) -> Stats:
     if exact:
         schema = choose(attended(lambda: corpus.schema, current()), columns)
         tables: Iterable[pa.Table] = (pa.Table.from_batches([batch]) for batch in gathered(corpus.batches(columns)))
@@ -134,6 +143,10 @@ def _measure_of(kind: pa.DataType) -> Measure:
     return "categories" if unmeasured else "lengths"
 
 
+def _is_binary(kind: pa.DataType) -> bool:
+    return "binary" in str(kind) and not kind.num_fields
+
+
 def _reduction(place: int, kind: pa.DataType) -> str:
     """Return SQL that counts each value of a column of `batch`, as (place, short text, digest, measure, count)."""
     types, value = pa.types, f"c{place}"
@@ -150,9 +163,14 @@ def _reduction(place: int, kind: pa.DataType) -> str:
             measure = f"len({value})"
         case _ if types.is_map(kind):
             measure = f"cardinality({value})"
-        case _ if "binary" in str(kind) and not kind.num_fields:
+        case _ if _is_binary(kind):
             measure = size = f"octet_length({value})"
             digest = f"md5_number({value})"
+        case _ if types.is_struct(kind) and set(kind.names) == {"bytes", "path"} and _is_binary(kind["bytes"].type):
+            # An image or a sound. As text, its bytes would be escaped.
+            content, path = f"{value}.bytes", f"coalesce({value}.path, '')"
+            measure, size = f"octet_length({content})", f"coalesce(octet_length({content}), 0) + strlen({path})"
+            digest = f"xor(md5_number(coalesce({content}, '')), md5_number({path}))"
         case _:
             measure = f"length({text})"
     return f"""SELECT {place}, CASE WHEN {size} <= {_SHORT_BYTES} THEN {text} END,

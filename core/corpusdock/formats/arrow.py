@@ -13,9 +13,10 @@ from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats import arrow_messages as ipc
 from corpusdock.formats.arrow_writer import SOURCE_KEY, ArrowWriter, restored
-from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
+from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, cause_of, damaged_block
 from corpusdock.formats.carrying import read_schema_text
 from corpusdock.formats.pointers import refuse_pointer
+from corpusdock.formats.shapes import unique_names
 
 __all__ = ["ArrowReader", "ArrowWriter"]
 
@@ -24,6 +25,10 @@ _HEADER_BYTES = 4 * KIB
 _MOST_REMOTE_HEADERS = 64
 _LARGEST_WHOLE_BATCH_BYTES = MIB
 _TRUNCATED = "is truncated: it ends in the middle of a batch"
+
+
+class _Unclosed(ValueError):
+    """A stream stops between batches, without the marker that writers put at its end."""
 
 
 class ArrowReader(Reader):
@@ -77,7 +82,7 @@ class ArrowReader(Reader):
         except _FAULTS as error:
             refuse_pointer(self.file.url, self._head)
             raise Damaged(f"{self.file.url} is truncated, or is not Arrow data.") from error
-        return schema
+        return pa.schema(list(map(pa.Field.with_name, schema, unique_names(schema.names))), schema.metadata)
 
     @cached_property
     def _source_schema(self) -> pa.Schema | None:
@@ -110,6 +115,8 @@ class ArrowReader(Reader):
             start = found.end
         if start > self.file.size_bytes:
             raise ipc.Truncated
+        if start == self.file.size_bytes:
+            raise _Unclosed
         if self._read(start + 8, start + 16).strip(b"\0"):
             raise ValueError("more data follows the end of its stream")
 
@@ -171,7 +178,11 @@ class ArrowReader(Reader):
         """Return a function that is given batches in order, with their numbers, and says how to load each."""
         schema = self._stored_schema
         if not any(ipc.contains(kind, pa.types.is_dictionary) for kind in schema.types):
-            return lambda batch, _: lambda: _table(pa.ipc.read_record_batch(self._read(batch.start, batch.end), schema))
+
+            def later(batch: ipc.Message) -> pa.Table:
+                return _table(pa.ipc.read_record_batch(self._read(batch.start, batch.end), schema), schema)
+
+            return lambda batch, _: partial(later, batch)
         # Dictionaries are state that only pyarrow's own readers keep, so such batches are read at once.
         reader, taken = None, 0
 
@@ -179,12 +190,12 @@ class ArrowReader(Reader):
             nonlocal reader, taken
             reader = reader or self._open()
             if self._is_file:
-                return partial(_table, reader.get_batch(index))
+                return partial(_table, reader.get_batch(index), schema)
             while taken <= index:
                 if (batch := next(iter(reader), None)) is None:
                     raise ipc.Truncated
                 taken += 1
-            return partial(_table, batch)
+            return partial(_table, batch, schema)
 
         return now
 
@@ -212,13 +223,15 @@ class ArrowReader(Reader):
             return Rows(pa.table({}), [self._damage(number, error)])
 
     def _damage(self, number: int, error: Exception) -> Damage:
-        reason = (str(error).strip().splitlines() or ["no reason given"])[0].rstrip(". ")
-        cause = _TRUNCATED if isinstance(error, ipc.Truncated) else f"is damaged ({reason})"
+        if isinstance(error, _Unclosed):
+            return Damage(self.file.url, "", "is truncated, or its writer was not closed: its stream has no end marker")
+        cause = _TRUNCATED if isinstance(error, ipc.Truncated) else f"is damaged ({cause_of(error)})"
         return Damage(self.file.url, f"batch {number:,}", cause)
 
 
-def _table(batch: pa.RecordBatch) -> pa.Table:
-    return pa.Table.from_batches([batch])
+def _table(batch: pa.RecordBatch, schema: pa.Schema) -> pa.Table:
+    same = batch.schema.names == schema.names
+    return pa.Table.from_batches([batch]) if same else pa.Table.from_arrays(batch.columns, schema=schema)
 
 
 def _slice(table: pa.Table, first: int, stop: int) -> pa.Table:

@@ -65,6 +65,10 @@ class Store(ABC):
     def __init__(self, spec: StoreSpec) -> None:
         self.spec = spec
 
+    def change_mark(self, entry: Entry) -> str:
+        """Return a key for what is learnt of a file. Unlike its version, it may differ while the content does not."""
+        return entry.version
+
     def pinned(self) -> StoreSpec:
         """Return a spec that goes on seeing what this object sees, where the store keeps history."""
         return self.spec

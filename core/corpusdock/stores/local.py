@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -39,6 +40,12 @@ class LocalStore(Store):
         if entry is None:
             raise Unsupported(f"{self.url(path)} is not a regular file or folder.")
         return entry
+
+    def change_mark(self, entry: Entry) -> str:
+        # `cp -p`, rsync and tar can give new content the old size and time, but cannot set this one.
+        with suppress(OSError):
+            return f"{entry.version}-{os.stat(entry.path).st_ctime_ns}"
+        return entry.version
 
     def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
         entries = self._walk(folder, False, {os.path.realpath(folder)}) if recursive else self._level(folder, False)

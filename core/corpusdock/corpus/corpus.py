@@ -351,9 +351,15 @@ def open(
     config: str | None = None,
     split: str | None = None,
     connection: str | None = None,
+    encoding: str | None = None,
 ) -> Corpus:
-    """Open the file, folder, glob or brace range at a local path, an s3:// address or an hf:// address."""
+    """Open the file, folder, glob or brace range at a local path, an s3:// address or an hf:// address.
+
+    `encoding` is that of text files which are not UTF-8.
+    """
     if isinstance(url, Corpus):
+        if encoding:
+            raise UsageError(f"{url.url} is open already. Give `encoding` with its address.")
         return url.select(config=config, split=split or url.chosen_split)
     place = locate(url, connection, must_exist=True)
-    return Corpus(place, discover(place), config or place.config, split or place.split)
+    return Corpus(place, discover(place, encoding), config or place.config, split or place.split)

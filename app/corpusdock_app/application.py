@@ -7,21 +7,34 @@ import socket
 import sys
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSocketNotifier, QTimer
+from PySide6.QtCore import QEvent, QSocketNotifier, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from corpusdock_app.window import Window
+
+
+class _Application(QApplication):
+    file_opened = Signal(str)
+
+    def event(self, event: QEvent) -> bool:
+        # macOS hands over a file this way, where other systems give it as an argument.
+        if isinstance(event, QFileOpenEvent):
+            self.file_opened.emit(event.file() or event.url().toString())
+            return True
+        return super().event(event)
 
 
 def run(urls: Sequence[str]) -> int:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         # Qt would abort.
         sys.exit("There is no display to open a window on. Use `ssh -X`, or the `corpusdock` command.")
-    app = QApplication(sys.argv[:1])
+    app = _Application(sys.argv[:1])
     app.setApplicationName("Corpusdock")
     app.setDesktopFileName("corpusdock")
     window = Window()
     app.setWindowIcon(window.windowIcon())
+    app.file_opened.connect(lambda url: window.go(url, new_tab=True))
 
     # Python handles a signal only while it runs, so the signal itself has to wake Qt's loop.
     woken, waking = socket.socketpair()

@@ -86,7 +86,7 @@ def serve() -> NoReturn:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    cd.keep_pandas_out()
+    cd.tune_process()
     try:
         sys.path[:] = pickle.load(requests)
         while True:

@@ -11,7 +11,7 @@ from corpusdock_app.browse.location import START, Location, Page, service_of
 from corpusdock_app.browse.navigator import Navigator
 from corpusdock_app.browse.tab import Tab
 from corpusdock_app.look.icons import icon
-from corpusdock_app.look.widgets import caption, column, row, set_role, tool_button, tooltip
+from corpusdock_app.look.widgets import ICON_BESIDE_TEXT, caption, column, row, set_role, tool_button, tooltip
 
 
 class Browser(QWidget):
@@ -25,7 +25,6 @@ class Browser(QWidget):
         self.stack, self.bar, self.address = QStackedWidget(), QTabBar(), AddressBar()
         set_role(self.bar, "documents")
         self.bar.setAccessibleName("Tabs")
-        self.bar.setTabsClosable(True)
         self.bar.setMovable(True)
         self.bar.setExpanding(False)
         self.bar.setElideMode(Qt.TextElideMode.ElideMiddle)
@@ -41,15 +40,14 @@ class Browser(QWidget):
         reload = tool_button("arrow-clockwise", "Reload", lambda: self.tab.reload())
         header = QFrame()
         set_role(header, "header")
-        tabs = row(self.bar, tool_button("plus", "New tab", self.new_tab), None, margins=(6, 0, 8, 0), spacing=2)
+        tabs = row(self.bar, tool_button("plus", "New tab", self.new_tab), None, margins=(6, 3, 8, 0), spacing=2)
         arrows = row(self.back, self.forward, self.up, reload, spacing=0)
         switch = row(self.as_folder, self.as_corpus, spacing=2)
         tools = row(arrows, (self.address, 1), self.pin, switch, margins=(8, 0, 12, 7), spacing=6)
-        column(tabs, tools, on=header, spacing=4)
+        column(tabs, tools, on=header, spacing=5)
         column(header, (self.stack, 1), on=self, spacing=0)
 
         self.bar.currentChanged.connect(self._switched)
-        self.bar.tabCloseRequested.connect(self.close_tab)
         self.bar.tabMoved.connect(lambda old, new: self.tabs.insert(new, self.tabs.pop(old)))
         self.address.entered.connect(self._enter)
         self.address.crumb_chosen.connect(
@@ -65,6 +63,7 @@ class Browser(QWidget):
     def _switch(self, page: Page, name: str) -> QToolButton:
         made = tool_button("folder" if page == "folder" else "table", f"Show as a {page}", lambda: self.show_as(page))
         made.setText(name)
+        made.setIconSize(ICON_BESIDE_TEXT)
         made.setCheckable(True)
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         return made
@@ -84,9 +83,12 @@ class Browser(QWidget):
         self.tabs.append(tab)
         self.stack.addWidget(tab)
         self.bar.setCurrentIndex(self.bar.addTab(""))
-        for side in QTabBar.ButtonPosition:
-            if close := self.bar.tabButton(self.bar.count() - 1, side):
-                close.setAccessibleName("Close tab")
+        close = tool_button("x", "Close tab", lambda: self.close_tab(self.tabs.index(tab)))
+        close.setIconSize(QSize(11, 11))
+        close.setFixedSize(24, 18)
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        set_role(close, "close")
+        self.bar.setTabButton(self.bar.count() - 1, QTabBar.ButtonPosition.RightSide, close)
 
     def new_tab(self) -> None:
         self._add_tab()

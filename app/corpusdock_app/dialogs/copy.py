@@ -23,7 +23,7 @@ class CopyDialog(JobDialog):
         self.card = self.add("card", "", Flag("Name the splits in the dataset card, if the Hub needs it"))
         self.add("include", "Only files like", Lines("A pattern on each line, such as *.parquet"), advanced=True)
         self.add("exclude", "No files like", Lines("A pattern on each line"), advanced=True)
-        self.finish_layout("Replace files that differ", 420)
+        self.finish_layout("Replace files that differ", 390)
         self.use("card", False)
         self.destination.edited.connect(self._drop_card)
 

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -31,7 +32,7 @@ class JobDialog(Dialog):
 
     kind: str
     figures: Sequence[str]
-    forecast: Callable[[Request, int], work.Forecast]
+    forecast: Callable[[Request, int], work.Forecast | Iterator[work.Forecast]]
 
     def __init__(
         self, parent: QWidget, background: Background, title: str, about: str, saved: Sequence[Described]
@@ -96,6 +97,7 @@ class JobDialog(Dialog):
         self.add("limit_rate", "Speed limit", Text("Bytes a second, such as 5MB"), advanced=True)
         self.add("overwrite", "", Flag(replace_text), advanced=True)
         self.add("restart", "", Flag("Start afresh instead of resuming"), advanced=True)
+        self.add("ignore_space", "", Flag("Start even if it may not fit"), advanced=True)
         page, self._scroll = QWidget(), QScrollArea(widgetResizable=True)
         column(self._main_box, row(self.more, None), self._advanced_box, None, on=page, margins=(0, 0, 10, 0))
         self._scroll.setWidget(page)
@@ -104,7 +106,7 @@ class JobDialog(Dialog):
         set_role(self._scroll, "plain")
         self._advanced_box.hide()
         self.arrange((row((self._scroll, 1), self.summary, spacing=8), 1), self.verdict, extras=[self.copy_as])
-        self.resize(self.fontMetrics().averageCharWidth() * 140, height)
+        self.resize(self.fontMetrics().averageCharWidth() * 130, height)
         for name in ("public", "config", "split"):
             self.use(name, False)
         for edited in (*(field.edited for field in self.fields.values()), self.source.edited, self.destination.edited):
@@ -156,7 +158,7 @@ class JobDialog(Dialog):
         self.use("split", len(parts.splits) > 1 or bool(self.split.get()))
 
     def show_forecast(self, forecast: work.Forecast) -> None:
-        self.summary.show_forecast(forecast)
+        self.summary.show_forecast(replace(forecast, note=self.in_own_words(forecast.note)))
 
     def show_audience(self, audience: work.Audience) -> None:
         self.summary.show_audience(audience)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from corpusdock_app.background import Background
@@ -25,7 +26,7 @@ _FORMATS = {
 
 class ShardDialog(JobDialog):
     kind = "shard"
-    figures = ("Rows", "Shards", "Reads", "Writes", "Disk at peak")
+    figures = ("Rows", "Tokens", "Shards", "Reads", "Writes", "Disk at peak", "Time")
     forecast = staticmethod(work.forecast_shard)
 
     def __init__(self, parent: QWidget, background: Background, title: str, saved: Sequence[Described]) -> None:
@@ -37,11 +38,13 @@ class ShardDialog(JobDialog):
         for name, (text, _) in _FORMATS.items():
             self.format.addItem(text, name)
         self.advice = plain_label(role="muted")
+        self.advice.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.advice.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.main.addRow("", self.advice)
-        self.add("shard_size", "Shard size", Suggested("256MB", ["64MB", "128MB", "256MB", "512MB", "1GB"]))
+        self.add("shard_size", "Shard size", Suggested("256MB by default", ["64MB", "128MB", "256MB", "512MB", "1GB"]))
         self.columns = self.add("columns", "Columns", Columns())
         self.add("where", "Keep rows where", Text("A condition in SQL, such as score > 0.5"))
-        self.add("holdout", "Hold out", CommaList("Such as validation=0.5%, test=5000"))
+        self.add("holdout", "Hold out", CommaList("Such as validation=0.5%, dev=5000"))
         self.add("shuffle", "", Flag("Shuffle each split"))
 
         self.add_section("Rows")

@@ -1,18 +1,15 @@
 """What the job dialogs ask of the core. All of this runs in a helper process."""
 
-import math
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import corpusdock as cd
 from corpusdock_app.dialogs.request import Request
-from corpusdock_app.look.words import counted, size
+from corpusdock_app.look.words import counted, duration, size
 
 _NOT_FOR_ESTIMATES = {
-    "config", "split", "src_connection", "dest_connection", "overwrite", "public", "restart", "limit_rate", "cluster",
+    "config", "split", "src_connection", "ignore_space", "overwrite", "public", "restart", "limit_rate", "cluster",
 }  # fmt: skip
 
 
@@ -24,16 +21,22 @@ class Parts:
 
 
 @dataclass(frozen=True)
+class Fit:
+    sentence: str
+    tone: str
+    share: float
+    """Of the free space, on the volume where the job is tightest."""
+
+
+@dataclass(frozen=True)
 class Forecast:
     figures: list[tuple[str, str]]
-    needed_bytes: int = 0
-    free_bytes: int | None = None
+    fit: Fit | None = None
     """None where the job needs no local disk to speak of."""
-    fits: bool = True
-    fit: str = ""
     note: str = ""
     recommended: tuple[str, str] | None = None
     """A format, and the reason for it."""
+    final: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,36 +70,37 @@ def parts(request: Request, dialog: int) -> Iterator[Parts]:
         yield Parts(corpus.configs, splits, _corpus(request, dialog, "config", "split").schema.names)
 
 
-def _fit(needed_bytes: int, free_bytes: int, fits: bool) -> str:
-    if fits:
-        return f"Fits: {size(free_bytes)} is free."
-    if needed_bytes <= free_bytes:
-        return "Does not fit within the scratch limit."
-    return f"Does not fit: it needs up to {size(needed_bytes)}, and {size(free_bytes)} is free."
+def _fit(verdict: str, volume: "cd.Volume | None", summary: str) -> Fit | None:
+    if volume is None:
+        return None
+    share = volume.needed_bytes.high / max(volume.room_bytes, 1)
+    if verdict == "fits":
+        return Fit(f"It fits: {size(volume.room_bytes)} is free.", "good", share)
+    if verdict == "tight":
+        return Fit(f"It is tight. {summary}", "warning", share)
+    return Fit(f"It does not fit. {summary}", "danger", share)
 
 
 def _about(figure: "cd.Figure") -> str:
     return size(figure.value) if figure.exact else f"about {size(figure.value)}"
 
 
-def forecast_shard(request: Request, dialog: int) -> Forecast:
+def forecast_shard(request: Request, dialog: int) -> Iterator[Forecast]:
     options = {name: value for name, value in request.options.items() if name not in _NOT_FOR_ESTIMATES}
     corpus = _corpus(request, dialog, "config", "split")
-    found = cd.estimate(corpus, dest=request.destination or None, **options)
-    stored = [sum(file.entry.size_bytes for file in files) for files in corpus.files().values()]
-    shards_a_byte = found.output_bytes.value / max(sum(stored), 1) / cd.parse_size(options.get("shard_size", "256MB"))
-    shards = sum(math.ceil(part * shards_a_byte) for part in stored) + len(options.get("holdout", ()))
-    figures = [
-        ("Rows", found.rows.as_count()),
-        ("Shards", f"about {shards:,}"),
-        ("Reads", _about(found.download_bytes)),
-        ("Writes", _about(found.output_bytes)),
-        ("Disk at peak", _about(found.peak_bytes)),
-    ]
-    needed, advice = found.peak_bytes.high, found.recommendation
-    fit = _fit(needed, found.free_bytes, found.fits)
-    recommended = advice.format, advice.reason.replace("`", "")
-    return Forecast(figures, needed, found.free_bytes, found.fits, fit, recommended=recommended)
+    for found in cd.estimates(corpus, dest=request.destination or None, **options):
+        figures = [
+            ("Rows", found.rows.as_count()),
+            *([("Tokens", found.tokens.as_count())] if found.tokens else []),
+            ("Shards", found.shards.as_count()),
+            ("Reads", _about(found.download_bytes)),
+            ("Writes", _about(found.output_bytes)),
+            ("Disk at peak", _about(found.peak_bytes)),
+            ("Time", f"roughly {duration(found.seconds)}"),
+        ]
+        fit = _fit(found.verdict, found.ways[-1].tightest, found.summary)
+        advice, note = found.recommendation, " ".join([*found.alternatives[:2], *found.notes[:1]])
+        yield Forecast(figures, fit, note, (advice.format, advice.reason.replace("`", "")), found.final)
 
 
 def forecast_copy(request: Request, _dialog: int) -> Forecast:
@@ -108,9 +112,8 @@ def forecast_copy(request: Request, _dialog: int) -> Forecast:
     target = cd.locate(request.destination, request.options.get("dest_connection")) if request.destination else None
     if target is None or target.store.remote:
         return Forecast(figures, note=note)
-    folder = Path(target.path)
-    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
-    return Forecast(figures, size_bytes, free, size_bytes <= free, _fit(size_bytes, free, size_bytes <= free), note)
+    [volume] = cd.volumes({target.path: cd.Figure.exactly(size_bytes)})
+    return Forecast(figures, _fit(volume.verdict, volume, volume.summary), note)
 
 
 def audience(destination: str, connection: str | None, public: bool) -> Audience:

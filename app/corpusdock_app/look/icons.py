@@ -68,7 +68,13 @@ class _Engine(QIconEngine):
 
     def scaledPixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State, scale: float) -> QPixmap:
         ink = getattr(theme().colours, self._token_for(mode))
-        return QPixmap(_pixmap(self._name, ink, max(min(size.width(), size.height()), 1), scale))
+        # Spare width stays empty, as the gap before a button's text.
+        pixmap = QPixmap(size.expandedTo(QSize(1, 1)) * scale)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        pixmap.setDevicePixelRatio(scale)
+        with QPainter(pixmap) as painter:
+            painter.drawPixmap(0, 0, _pixmap(self._name, ink, max(min(size.width(), size.height()), 1), scale))
+        return pixmap
 
     def clone(self) -> QIconEngine:
         return _Engine(self._name, self._token)

@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 from corpusdock_app.look.icons import icon
 from corpusdock_app.look.theme import colour
 
+ICON_BESIDE_TEXT = QSize(19, 16)
 _TOOLTIP_CHARACTERS = 1000
 
 
@@ -99,6 +100,7 @@ def button(text: str, on_click: Callable[[], object] | None = None, *, glyph: st
     made = QPushButton(text, autoDefault=False)
     set_role(made, role)
     if glyph:
+        made.setIconSize(ICON_BESIDE_TEXT)
         made.setIcon(icon(glyph, {"primary": "on_accent", "danger": "danger", "link": "accent"}.get(role, "text")))
     if on_click:
         made.clicked.connect(lambda: on_click())

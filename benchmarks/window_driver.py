@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 from corpusdock_app import application
 from corpusdock_app.browse.location import Location
 
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 def _processes():

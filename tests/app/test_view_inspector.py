@@ -19,7 +19,7 @@ from corpusdock_app.view.inspector.paging import TextPage
 from corpusdock_app.view.inspector.work import Binary, Conversation, Vector
 from corpusdock_app.view.rows import export
 from corpusdock_app.view.rows import work as rows_work
-from corpusdock_app.view.work import Handle
+from corpusdock_app.view.work import Handle, forget
 from tests.app import viewing
 from tests.app.viewing import click, shown
 from tests.support.corpora import SHARED_DATA, jsonl, needs_shared_data, parquet
@@ -150,7 +150,7 @@ def inspect_everything(number, url):
         walk(work.Ref(block.key, row), 0)
     if len(block):
         export.clipboard_text(export.Selection([(block.key, [0])], list(block.cells)), False)
-    rows_work.forget(number)
+    forget(number)
     return block
 
 
@@ -181,5 +181,5 @@ def test_files_that_others_wrote():
         try:
             read += "large_string_map" not in path.name and bool(inspect_everything(-2, path))
         except cd.CorpusdockError:
-            rows_work.forget(-2)
+            forget(-2)
     assert read > len(paths) / 2

@@ -240,7 +240,7 @@ def test_copy_and_export_give_whole_values_and_no_formula(local, viewer, until, 
 
 def test_every_control_has_a_name(local, viewer):
     viewer.open(local.put({"a.jsonl": jsonl(documents(3))}))
-    for name in ("Columns", "Files", "Card", "Search", "SQL"):
+    for name in ("Columns", "Files", "Card", "Search", "SQL", "Disk"):
         viewer.tab(name)
     for kind in (QAbstractButton, QAbstractItemView, QComboBox, QLineEdit):
         for widget in viewer.view.findChildren(kind):

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QTabBar, QWidget
 
 import corpusdock as cd
@@ -15,25 +15,42 @@ from corpusdock_app.look.states import StateStack
 from corpusdock_app.look.widgets import column
 from corpusdock_app.source import Source
 from corpusdock_app.view import work
-from corpusdock_app.view.card.pane import CardPane
-from corpusdock_app.view.columns.pane import ColumnsPane
-from corpusdock_app.view.files.pane import FilesPane
-from corpusdock_app.view.find.pane import FindPane, SearchPane, SqlPane
 from corpusdock_app.view.header import Header
 from corpusdock_app.view.pane import Pane, shortcut, strip
-from corpusdock_app.view.rows import work as rows_work
-from corpusdock_app.view.rows.pane import RowsPane
 from corpusdock_app.view.work import Handle, NotACorpus, Opened, Totals
 
-_PANES: dict[str, Callable[[Background], Pane]] = {
-    "Rows": RowsPane,
-    "Columns": ColumnsPane,
-    "Files": FilesPane,
-    "Card": CardPane,
-    "Search": SearchPane,
-    "SQL": SqlPane,
-}
+if TYPE_CHECKING:
+    from corpusdock_app.view.rows.pane import RowsPane
+
+_PANES = ("Rows", "Columns", "Files", "Card", "Search", "SQL", "Disk")
 _numbers = itertools.count(1)
+
+
+def _pane_class(name: str) -> Callable[[Background], Any]:
+    """Importing every tab at once would hold up the window for too long."""
+    if name == "Rows":
+        from corpusdock_app.view.rows.pane import RowsPane
+
+        return RowsPane
+    if name == "Columns":
+        from corpusdock_app.view.columns.pane import ColumnsPane
+
+        return ColumnsPane
+    if name == "Files":
+        from corpusdock_app.view.files.pane import FilesPane
+
+        return FilesPane
+    if name == "Card":
+        from corpusdock_app.view.card.pane import CardPane
+
+        return CardPane
+    if name == "Disk":
+        from corpusdock_app.disk.pane import DiskPane
+
+        return DiskPane
+    from corpusdock_app.view.find.pane import SearchPane, SqlPane
+
+    return SearchPane if name == "Search" else SqlPane
 
 
 class CorpusView(QWidget):
@@ -47,7 +64,7 @@ class CorpusView(QWidget):
         self._asked: Handle | None = None
         self.corpus: Opened | None = None
         self._fresh = False
-        self._panes: dict[str, Pane] = {}
+        self._panes: dict[str, Any] = {}
         self._labels: dict[str, list[str]] = {}
 
         self.header = Header(background)
@@ -64,8 +81,8 @@ class CorpusView(QWidget):
         self.states = StateStack(content)
         self.states.show_empty("No corpus is open", "Choose a folder or a file to see its rows.", glyph="table")
         column(self.states, on=self)
-        self.rows: RowsPane = self.pane("Rows")
-        self.setFocusProxy(self.rows)
+        # In two turns of the event loop, while the helper opens the corpus.
+        QTimer.singleShot(5, self, self._prepare_rows)
 
         shortcut(self, "Go to row", "Ctrl+G", self._go_to_row)
         self.tabs.currentChanged.connect(self._tab_changed)
@@ -73,10 +90,6 @@ class CorpusView(QWidget):
         self.header.revision_chosen.connect(lambda url: self.open(url, self._asked and self._asked.connection))
         self.header.config.activated.connect(self._config_chosen)
         self.header.split.activated.connect(self._split_chosen)
-        self.rows.first_rows.connect(self._settle)
-        self.rows.rows_shown.connect(self._take_focus)
-        self.rows.counted.connect(self._settled)
-        self.rows.file_wanted.connect(partial(self.show_pane, "Files"))
 
     def open(self, url: str, connection: str | None = None) -> None:
         self.close_corpus()
@@ -90,7 +103,7 @@ class CorpusView(QWidget):
         self._leave_split()
         if self._asked:
             number = self._asked.number
-            self._background.submit(("forget", number), rows_work.forget, number, on_error=lambda _: None, lane="rows")
+            self._background.submit(("forget", number), work.forget, number, on_error=lambda _: None, lane="rows")
         self._asked = self.corpus = None
 
     def source(self) -> Source | None:
@@ -98,7 +111,7 @@ class CorpusView(QWidget):
         if not self.corpus:
             return None
         handle, pane = self.corpus.handle, self._stack.currentWidget()
-        where = pane.where if isinstance(pane, FindPane) else None
+        where = pane.where if isinstance(pane, Pane) else None
         # A job takes every split, unless one was picked or a filter was tried on it.
         split = handle.split if where or (self._asked and self._asked.split) or self.corpus.split_named else None
         config = handle.config if len(self.corpus.configs) > 1 else None
@@ -114,27 +127,50 @@ class CorpusView(QWidget):
     def pane(self, name: str) -> Any:
         """Return a tab, making it if it has not been wanted before."""
         if name not in self._panes:
-            pane = self._panes[name] = _PANES[name](self._background)
+            pane = self._panes[name] = _pane_class(name)(self._background)
             self._stack.addWidget(pane)
-            pane.show_split(self.corpus and self.corpus.handle)
-            if isinstance(pane, FilesPane):
+            if name == "Rows":
+                pane.first_rows.connect(self._settle)
+                pane.rows_shown.connect(self._take_focus)
+                pane.counted.connect(self._settled)
+                pane.file_wanted.connect(partial(self.show_pane, "Files"))
+                self.setFocusProxy(pane)
+            if isinstance(pane, Pane):
                 pane.file_chosen.connect(lambda path: self.show_pane("Rows").show_file(path))
-            elif isinstance(pane, FindPane):
                 pane.shard_wanted.connect(partial(self._request, "shard"))
+                pane.show_split(self.corpus and self.corpus.handle)
         return self._panes[name]
 
+    @property
+    def rows(self) -> "RowsPane":
+        pane: RowsPane = self.pane("Rows")
+        return pane
+
+    def _prepare_rows(self) -> None:
+        _pane_class("Rows")
+        QTimer.singleShot(5, self, lambda: self.rows)
+
+    def _show_split(self, handle: Handle | None) -> None:
+        for pane in list(self._panes.values()):
+            if isinstance(pane, Pane):
+                pane.show_split(handle)
+            else:
+                pane.show_source(handle and self.source())
+
     def show_pane(self, name: str) -> Any:
-        self.tabs.setCurrentIndex(list(_PANES).index(name))
+        self.tabs.setCurrentIndex(_PANES.index(name))
         self.pane(name).setFocus(Qt.FocusReason.ShortcutFocusReason)
         return self.pane(name)
 
     def _tab_changed(self, place: int) -> None:
-        pane = self.pane(list(_PANES)[place])
-        if isinstance(pane, SearchPane):
+        pane = self.pane(name := _PANES[place])
+        if name == "Search":
             pane.set_columns(list(self.rows.chooser.names))
             pane.table.set_labels(self._labels)
         self._stack.setCurrentWidget(pane)
-        if isinstance(pane, FindPane) and not self.tabs.hasFocus():
+        if name == "Disk":
+            pane.show_source(self.source())
+        if name in ("Search", "SQL") and not self.tabs.hasFocus():
             pane.setFocus()
 
     def _take_focus(self) -> None:
@@ -156,8 +192,7 @@ class CorpusView(QWidget):
         for owner in (self, self.header):
             self._background.cancel_all(owner)
         self._labels = {}
-        for pane in self._panes.values():
-            pane.show_split(None)
+        self._show_split(None)
 
     def _submit(self, function: Callable[[Handle], Any], handle: Handle, **callbacks: Any) -> None:
         self._background.submit((self, function), function, handle, lane="rows", **callbacks)
@@ -186,11 +221,11 @@ class CorpusView(QWidget):
             if not self.corpus:
                 self.not_a_corpus.emit(found.message)
             return
+        self.pane("Rows")
         first, self.corpus = not self.corpus, found
         self.header.show_corpus(found)
         self.states.show_content()
-        for pane in self._panes.values():
-            pane.show_split(found.handle)
+        self._show_split(found.handle)
         if first:
             self.opened.emit(found.url)
 

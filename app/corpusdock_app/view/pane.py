@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QFileDialog, QFrame, QMenu, QWidget
 
@@ -16,8 +16,13 @@ from corpusdock_app.view.work import Handle, Tick
 class Pane(QFrame):
     """A tab. It does no work for a split until it is on screen."""
 
+    shard_wanted = Signal()
+    file_chosen = Signal(str)
+
     def __init__(self, background: Background) -> None:
         super().__init__()
+        self.where: str | None = None
+        """The filter that the tab is showing the rows of."""
         set_role(self, "surface")
         self.background = background
         self.handle: Handle | None = None
@@ -35,8 +40,7 @@ class Pane(QFrame):
         self.show_split(self.handle)
 
     def stop(self) -> None:
-        for owner in (self, *self.findChildren(QObject)):
-            self.background.cancel_all(owner)
+        self.background.cancel_all(self)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._load_if_shown()

@@ -106,7 +106,10 @@ def corpus_of(handle: Handle) -> "cd.Corpus":
     return tab.parts[key]
 
 
-def close(number: int) -> None:
+def forget(number: int) -> None:
+    from corpusdock_app.view.rows.held import release_pages
+
+    release_pages(number)
     for corpus in list(_tabs.pop(number, _Tab()).parts.values()):
         corpus.close()
 
@@ -177,7 +180,7 @@ def count_rows(handle: Handle) -> Iterator[Tick[int]]:
 
 
 def _estimate(corpus: "cd.Corpus") -> str:
-    found = cd.estimate(corpus)
+    found = next(cd.estimates(corpus))
     return (
         f"{found.expanded_bytes.as_size().replace('about', 'About')} as Arrow. "
         f"Sharding needs {found.peak_bytes.as_size()} of the {cd.format_size(found.free_bytes)} free, "

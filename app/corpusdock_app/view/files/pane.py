@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableView, QWidget
 
 import corpusdock as cd
@@ -65,14 +65,12 @@ class _Files(QAbstractTableModel):
 
 
 class FilesPane(Pane):
-    file_chosen = Signal(str)
-
     def __init__(self, background: Background) -> None:
         super().__init__(background)
         self._all: list[FileRow] = []
         self._overview = Overview("", [], 1, 0)
         self.summary, self.chart = ElidedLabel(role="muted"), BarChart("Sizes of the files, in row order", 124)
-        self.filter = QLineEdit(placeholderText="Filter files", accessibleName="Filter files", clearButtonEnabled=True)
+        self.filter = QLineEdit(placeholderText="Filter files", accessibleName="Filter files")
         self.filter.setFixedWidth(200)
         self.unassigned = button("", self._show_unassigned, glyph="warning", role="link")
         self.files, self.list = _Files(self), QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)

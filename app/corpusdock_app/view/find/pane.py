@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from PySide6.QtCore import QItemSelectionModel, Signal
+from PySide6.QtCore import QItemSelectionModel
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 import corpusdock as cd
@@ -27,8 +27,6 @@ _MOST_CHOICES = 500
 class FindPane(Pane):
     """Runs something over the whole split, and shows its rows as they come."""
 
-    shard_wanted = Signal()
-
     def __init__(self, background: Background, verb: str) -> None:
         super().__init__(background)
         self.table = Table(background, "Results")
@@ -37,7 +35,6 @@ class FindPane(Pane):
         self.halt = button("Stop", self._halt, role="danger")
         self.shard = button("Shard these rows…", self.shard_wanted.emit, role="link")
         self.table.add_tools(self.shard)
-        self.where: str | None = None
         self.report: Report | None = None
         self._damage: list[str] = []
         self._started = 0.0
@@ -146,7 +143,7 @@ class FindPane(Pane):
 class SearchPane(FindPane):
     def __init__(self, background: Background) -> None:
         super().__init__(background, "Search")
-        self.text = QLineEdit(placeholderText="Text to find", accessibleName="Text to find", clearButtonEnabled=True)
+        self.text = QLineEdit(placeholderText="Text to find", accessibleName="Text to find")
         self.text.addAction(icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition)
         self.text.returnPressed.connect(self.start)
         self.column = QComboBox(accessibleName="Column to search")

@@ -59,6 +59,8 @@ class Grid(QTableView):
         self.export_action = shortcut(self, "Export selected rows…", "", self.ask_to_export)
 
     def clear(self) -> None:
+        self._background.cancel_all(self)
+        self._wanted.clear()
         self.rows.clear()
         self._natural.clear()
         self._thumbnails.clear()

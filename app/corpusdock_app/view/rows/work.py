@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import corpusdock as cd
 from corpusdock_app.view.media import Picture, bytes_in, picture_of
 from corpusdock_app.view.rows.blocks import Block, block_of
-from corpusdock_app.view.rows.held import Key, PageKey, Spot, hold_page, hold_result, release_pages, table_of
-from corpusdock_app.view.work import Handle, Tick, close, corpus_of, ticking
+from corpusdock_app.view.rows.held import Key, PageKey, Spot, hold_page, hold_result, table_of
+from corpusdock_app.view.work import Handle, Tick, corpus_of, ticking
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,11 +34,6 @@ class Cell:
     key: Key
     row: int
     column: str
-
-
-def forget(number: int) -> None:
-    release_pages(number)
-    close(number)
 
 
 def _good_count(table: "pa.Table") -> int:

@@ -6,12 +6,15 @@ import signal
 import socket
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from PySide6.QtCore import QEvent, QSocketNotifier, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from corpusdock_app.window import Window
+
+_SETTLED_MS = 300
 
 
 class _Application(QApplication):
@@ -51,6 +54,7 @@ def run(urls: Sequence[str]) -> int:
         window.start()
         # What start-up made lives as long as the window, so no collection need pause to look through it.
         gc.freeze()
+        QTimer.singleShot(_SETTLED_MS, window, lambda: import_module("corpusdock_app.view.corpus_view"))
 
     window.show()
     QTimer.singleShot(0, window, start)

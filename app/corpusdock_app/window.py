@@ -11,7 +11,7 @@ from corpusdock_app.background import Background
 from corpusdock_app.browse import work as browsing
 from corpusdock_app.browse.browser import Browser
 from corpusdock_app.browse.drops import DropZone, Picked, Plan
-from corpusdock_app.browse.location import Location, is_remote
+from corpusdock_app.browse.location import Location, is_remote, last_name
 from corpusdock_app.browse.sidebar import Sidebar
 from corpusdock_app.dialogs.request import Request
 from corpusdock_app.jobs import model as job_words
@@ -284,12 +284,8 @@ class Window(QMainWindow):
 
     def _job_ended(self, job: job_work.Job) -> None:
         done, tab = job.state == "done", self.browser.tab
-        if (
-            done
-            and tab.location.page == "folder"
-            and job.destination.startswith(tab.location.url)
-            and not tab.files.filter.text()
-        ):
+        written = (job.destination, job.destination.removesuffix(last_name(job.destination))[:-1])
+        if done and tab.location.page == "folder" and tab.location.url in written and not tab.files.filter.text():
             tab.reload()
         if not self.preferences.notify:
             return

@@ -40,7 +40,7 @@ class AddressBar(QStackedWidget):
         self.setFixedHeight(self.fontMetrics().height() + 14)
 
     def show_address(self, url: str, crumbs: list[Crumb], connection: str | None) -> None:
-        typing = self.field.hasFocus() and self.field.isModified()
+        typing = self.field.hasFocus() and (self.field.isModified() or (url, crumbs) == (self._url, self._crumbs))
         self._url = url
         self._via.setText(connection or "")
         self._via.setToolTip(tooltip(f"Through the connection {connection}"))

@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView
 
 from corpusdock_app.browse.files_model import FilesModel
+from corpusdock_app.look.icons import icon
 from corpusdock_app.look.widgets import set_role
 
 
@@ -76,6 +77,17 @@ class FileTable(QTableView):
 
 class FilterField(QLineEdit):
     left = Signal()
+
+    def __init__(self, name: str, glyph: str, width: int) -> None:
+        super().__init__(placeholderText=name)
+        self.setAccessibleName(name)
+        self.setFixedWidth(width)
+        self.addAction(icon(glyph, "faint"), QLineEdit.ActionPosition.LeadingPosition)
+        # Qt's own clear button takes 35 ms to find its icon.
+        clear = self.addAction(icon("x"), QLineEdit.ActionPosition.TrailingPosition)
+        clear.setVisible(False)
+        clear.triggered.connect(self.clear)
+        self.textChanged.connect(lambda text: clear.setVisible(bool(text)))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QItemSelectionModel, QPoint, Qt
 from PySide6.QtGui import QDrag
-from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QMenu, QWidget
 
 from corpusdock_app.browse import work
 from corpusdock_app.browse.drops import DropZone, Picked, Plan
@@ -32,10 +32,7 @@ class FilesPage(QWidget):
         self.model = FilesModel(self)
         self.table = FileTable(self.model)
         self.states = StateStack(self.table)
-        self.filter = FilterField(placeholderText="Filter by name", clearButtonEnabled=True)
-        self.filter.setAccessibleName("Filter by name")
-        self.filter.addAction(icon("funnel", "faint"), QLineEdit.ActionPosition.LeadingPosition)
-        self.filter.setFixedWidth(240)
+        self.filter = FilterField("Filter by name", "funnel", 240)
         self.summary, self._spinner = ElidedLabel(role="muted"), Spinner(14)
         self.download = button("Download…", lambda: self.act("download"), glyph="download-simple")
         self.upload = button("Upload…", lambda: self.act("upload"), glyph="upload-simple")
@@ -157,6 +154,7 @@ class FilesPage(QWidget):
         sought = self._wanted is not None and self._wanted in self.model.names
         if sought and not numbers:
             numbers, scrolled = [self.model.names.index(self._wanted or "")], None
+            self._wanted = None
         flags = QItemSelectionModel.SelectionFlag
         for number in numbers:
             if number in self.model.shown:

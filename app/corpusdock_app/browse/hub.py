@@ -1,7 +1,7 @@
 """The page that searches the Hub for datasets."""
 
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtWidgets import QComboBox, QFrame, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
 from corpusdock_app.browse import work
 from corpusdock_app.browse.file_table import FilterField
@@ -39,10 +39,7 @@ class HubSearchPage(QWidget):
     def __init__(self, navigator: Navigator) -> None:
         super().__init__()
         self._navigator = navigator
-        self.field = FilterField(placeholderText="Search datasets on the Hub", clearButtonEnabled=True)
-        self.field.setAccessibleName("Search datasets on the Hub")
-        self.field.addAction(icon("magnifying-glass", "faint"), QLineEdit.ActionPosition.LeadingPosition)
-        self.field.setFixedWidth(360)
+        self.field = FilterField("Search datasets on the Hub", "magnifying-glass", 360)
         self.summary, self.connection = ElidedLabel(role="muted"), QComboBox()
         self.connection.setAccessibleName("Connection")
         self.connection.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)

@@ -13,7 +13,6 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QMenu,
     QPlainTextEdit,
-    QPushButton,
     QSizePolicy,
     QSpinBox,
     QWidget,
@@ -183,18 +182,21 @@ class _Checklist(QMenu):
             super().mouseReleaseEvent(event)
 
 
-class Columns(QPushButton):
+class Columns(QComboBox):
     edited = Signal()
 
     def __init__(self) -> None:
-        super().__init__(autoDefault=False)
-        set_role(self, "choice")
+        super().__init__()
+        self.addItem("")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._names: list[str] = []
         self._chosen: list[str] | None = None
         self.checklist = _Checklist(self)
-        self.setMenu(self.checklist)
         self.offer([])
+
+    def showPopup(self) -> None:
+        self.checklist.setMinimumWidth(self.width())
+        self.checklist.popup(self.mapToGlobal(self.rect().bottomLeft()))
 
     def offer(self, names: Sequence[str]) -> None:
         self._names = list(dict.fromkeys([*names, *(self._chosen or ())]))
@@ -217,7 +219,7 @@ class Columns(QPushButton):
         for name, tick in zip(self._names, self._ticks, strict=True):
             tick.setChecked(self._chosen is None or name in self._chosen)
         listed = ", ".join(self._chosen or ())
-        self.setText(caption(listed if len(listed) < 45 else f"{len(self._chosen or ()):,} columns") or "All columns")
+        self.setItemText(0, (listed if len(listed) < 45 else f"{len(self._chosen or ()):,} columns") or "All columns")
 
     def get(self) -> Any:
         return self._chosen

@@ -62,7 +62,7 @@ class ShardDialog(JobDialog):
         self.add("scratch", "Scratch folder", Text("Corpusdock's own"), advanced=True)
         self.add("scratch_limit", "Scratch limit", Text("Such as 20GB"), advanced=True)
         self.add("cluster", "Dask cluster", Text("A scheduler's address, or its file"), advanced=True)
-        self.finish_layout("Replace shards that Corpusdock wrote there", 560)
+        self.finish_layout("Replace shards that Corpusdock wrote there", 545)
 
         self.format.edited.connect(self._show_format)
         self.format.activated.connect(self._choose_format)

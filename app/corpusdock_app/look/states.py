@@ -131,6 +131,7 @@ class StateStack(QStackedWidget):
         self.buttons = [button(text, step) for text, step in steps]
         for made in self.buttons:
             self._steps.addWidget(made)
+            made.show()
         if self.buttons and state != "loading":
             set_role(self.buttons[0], "primary")
         self._spinner.setVisible(state == "loading")

@@ -1,0 +1,201 @@
+"""The scenes that `screenshots` saves, in the order that a user might meet them."""
+
+import os
+import time
+from contextlib import ExitStack
+
+from PySide6.QtCore import QEventLoop, QPoint, QTimer
+from PySide6.QtWidgets import QDialog, QMenu
+from view_scenes import SCENES
+
+import corpusdock as cd
+from corpusdock_app.browse.location import Location
+from corpusdock_app.window import Window
+from tests.hub_server import HubServer
+from tests.support.s3_server import S3Server
+
+REPO, BUCKET = "hf://datasets/lab/harbour-logs", "s3://corpora"
+
+
+def pause(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(int(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def until(condition):
+    deadline = time.monotonic() + 40
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("A scene never became ready.")
+        pause(0.03)
+
+
+class Tour(ExitStack):
+    def __init__(self, home):
+        super().__init__()
+        self.home = home
+
+    def __enter__(self):
+        for name in ("Documents", "Downloads", "empty"):
+            (self.home / name).mkdir()
+        self.s3 = self.enter_context(S3Server(self.home / ".s3"))
+        self.hub = self.enter_context(HubServer(self.home / ".hub"))
+        os.environ.update(AWS_ENDPOINT_URL=self.s3.url, HF_ENDPOINT=self.hub.url)
+        self._fill_stores()
+        self.callback(lambda: [cd.get_job(job.id).cancel() for job in cd.list_jobs() if job.active])
+        self.window = Window()
+        self.callback(self.window.quit)
+        self.window.setGeometry(0, 0, 1280, 720)
+        self.window.show()
+        self.window.activateWindow()
+        self.window.start()
+        return self
+
+    def _fill_stores(self):
+        self.s3.client.create_bucket(Bucket="corpora")
+        files = {f"web-2026/part-{n}.jsonl.zst": 1_400_000 + 97_000 * (n % 5) for n in range(1, 15)}
+        files |= {"web-2026/README.md": 2100, "web-2026/held-out/a.parquet": 9, "web-2026/logs/run.txt": 9}
+        for key, size_bytes in files.items():
+            self.s3.client.put_object(Bucket="corpora", Key=key, Body=os.urandom(size_bytes))
+        cd.copy(cd.sample_corpus(), REPO, start=False).run()
+        cd.remove_finished_jobs()
+        for name in ("lab/harbour-sightings", "tester/tide-tables", "open-seas/harbour-radio", "pilots/harbour-charts"):
+            self.hub.storage.create(name, private=name.startswith("lab"))
+        cd.save_connection("lab-minio", endpoint=self.s3.url, anonymous=True)
+
+    def _dialog(self):
+        until(lambda: any(map(QDialog.isVisible, self.window.findChildren(QDialog))))
+        return [dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible()][-1]
+
+    def _estimated(self, dialog):
+        pause(0.5)
+        until(lambda: not dialog.summary.busy and dialog.summary.audience.tone != "busy")
+        pause(0.5)
+        until(lambda: not dialog.summary.busy)
+
+    def _folder(self, url):
+        self.window.go(Location(url, page="folder"))
+        tab = self.window.browser.tab
+        until(lambda: tab.spot and not tab.files.listing)
+        return tab.files
+
+    def _corpus(self, url):
+        self.window.go(Location(url, page="corpus"))
+        tab = self.window.browser.tab
+        until(lambda: tab.spot and tab.corpus.corpus)
+        return tab.corpus
+
+    def scenes(self, *, views):
+        """Yield the name of each scene once the window shows it."""
+        yield from self._browsing()
+        yield from self._acting()
+        yield from self._jobs()
+        yield from self._dialogs()
+        self.window.change("jobs_shown", False)
+        self.window.go(Location(page="storage"))
+        pause(2)
+        yield "storage"
+        for name, scene in SCENES.items() if views else ():
+            scene(self._corpus, self.home, until)
+            yield f"view-{name}"
+
+    def _browsing(self):
+        window, tab = self.window, self.window.browser.tab
+        until(
+            lambda: (
+                window.sidebar.connections
+                and "lab" in [window.sidebar.item(n).text() for n in range(window.sidebar.count())]
+            )
+        )
+        yield "start"
+        self._folder(str(self.home / "empty"))
+        window.toggle_jobs()
+        yield "empty"
+        window.toggle_jobs()
+        window.go("s3://no-such-bucket/corpus")
+        until(lambda: tab.states.state == "error")
+        yield "error"
+        self.hub.fail("/api/datasets", 503, times=3)
+        window.go(Location("harbour", page="search"))
+        yield "loading"
+        until(lambda: tab.search.states.state != "loading")
+        window.go(Location("harb", page="search"))
+        until(lambda: tab.search.states.state == "content")
+        yield "hub-search"
+        files = self._folder(f"{BUCKET}/web-2026")
+        window.browser.toggle_pin()
+        files.table.selectRow(4)
+        yield "folder"
+        files.table.customContextMenuRequested.emit(QPoint(260, 130))
+        yield "folder-menu"
+        for menu in window.findChildren(QMenu):
+            menu.close()
+        window.browser.new_tab()
+        view = self._corpus(REPO)
+        until(lambda: view.header.estimate.text() and view.rows.table.inspector.detail)
+        yield "hub-corpus"
+
+    def _acting(self):
+        for action, destination in (("download", None), ("upload", "hf://datasets/open-seas/harbour-radio")):
+            self.window.commands[action].trigger()
+            dialog = self._dialog()
+            if destination:
+                dialog.destination.address.setText(destination)
+                dialog.more.click()
+                self._estimated(dialog)
+                dialog.start.click()
+                until(lambda dialog=dialog: dialog.verdict.tone == "danger")
+            self._estimated(dialog)
+            yield action
+            dialog.reject()
+        self.window.commands["shard"].trigger()
+        dialog = self._dialog()
+        dialog.destination.address.setText(f"{BUCKET}/harbour-shards")
+        for name, value in {"where": "score > 0.2", "holdout": ["dev=2%"], "shuffle": True}.items():
+            dialog.fields[name].put(value)
+        self._estimated(dialog)
+        yield "shard"
+        dialog.more.click()
+        dialog.reveal("cluster")
+        yield "shard-advanced"
+        dialog.start.click()
+        until(lambda: self.window.toast.isVisible())
+        yield "job-done"
+        self.window.toast.hide()
+        self.window.jobs.do("snippet")
+        dialog = self._dialog()
+        until(dialog.copy.isEnabled)
+        yield "snippet"
+        dialog.reject()
+
+    def _jobs(self):
+        jobs = self.window.jobs
+        paused = cd.copy(REPO, f"{BUCKET}/mirror/harbour-logs", limit_rate="200kB")
+        running = cd.copy(f"{BUCKET}/web-2026", "hf://datasets/lab/web-2026", limit_rate="500kB")
+        until(lambda: paused.status().done_bytes)
+        paused.pause()
+        jobs.select(running.id)
+        until(lambda: len(jobs.model.rates.get(running.id, ())) > 16)
+        self.window.toast.hide()
+        yield "jobs"
+        self.window.close()
+        yield "closing"
+        self._dialog().reject()
+        running.cancel()
+
+    def _dialogs(self):
+        self.window.manage_connections(new="s3")
+        dialog = self._dialog()
+        for field, text in (("name", "archive"), ("endpoint", self.s3.url)):
+            getattr(dialog, field).setText(text)
+        dialog.access_key.setText(os.environ["AWS_ACCESS_KEY_ID"])
+        dialog.secret.setText(os.environ["AWS_SECRET_ACCESS_KEY"])
+        dialog.test.click()
+        until(lambda: dialog.verdict.tone != "busy")
+        yield "connections"
+        dialog.reject()
+        for name in ("settings", "shortcuts", "about"):
+            self.window.commands[name].trigger()
+            yield name
+            self._dialog().reject()

@@ -1,0 +1,86 @@
+"""Walks through the window under Xvfb, against servers on 127.0.0.1, and saves what it sees."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.isolation import isolate
+
+DOCS = Path(__file__).parents[1] / "docs" / "images"
+FOR_THE_DOCS = {"hub-corpus": "light", "shard": "light", "jobs": "dark"}
+"""These scenes show remote addresses alone, so no path of the machine appears."""
+
+
+@contextmanager
+def display(scale):
+    """Xvfb chooses a free display, and writes its number."""
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{1280 * scale}x{720 * scale}x24", "-nolisten", "tcp"]
+    with subprocess.Popen([*command, "-dpi", "96"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
+
+
+def picture(window):
+    """Return the window with its dialogs and menus over it. Xvfb has no window manager to frame them."""
+    from PySide6.QtCore import QRect
+    from PySide6.QtGui import QColor, QPainter
+    from PySide6.QtWidgets import QDialog, QMenu
+
+    whole = window.grab()
+    with QPainter(whole) as painter:
+        for dialog in filter(QDialog.isVisible, window.findChildren(QDialog)):
+            area = QRect(window.rect().center() - dialog.rect().center(), dialog.size())
+            painter.fillRect(window.rect(), QColor(0, 0, 0, 90))
+            painter.fillRect(area.adjusted(-1, -1, 1, 1), QColor(128, 128, 128, 130))
+            painter.drawPixmap(area.topLeft(), dialog.grab())
+        for menu in filter(QMenu.isVisible, window.findChildren(QMenu)):
+            painter.drawPixmap(window.mapFromGlobal(menu.pos()), menu.grab())
+    return whole
+
+
+def take(folder, scale, names):
+    from PIL import Image
+    from PySide6.QtWidgets import QApplication
+    from screenshot_tour import Tour, pause
+
+    app = QApplication([])
+    with Tour(Path(os.environ["HOME"])) as tour:
+        for name in tour.scenes(views=folder is not None):
+            modes = ("light", "dark") if folder else [FOR_THE_DOCS[name]] if name in FOR_THE_DOCS else []
+            for mode in modes if not names or name in names else ():
+                tour.window.change("theme", mode)
+                pause(0.08)
+                path = folder / f"{name}-{mode}{'@2x' * (scale == 2)}.png" if folder else DOCS / f"{name}.png"
+                picture(tour.window).save(str(path))
+                if not folder:
+                    Image.open(path).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
+    app.quit()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", type=Path, metavar="DIR", help="every scene, in both themes")
+    parser.add_argument("--scale", type=int, choices=(1, 2), help="only this scale")
+    parser.add_argument("--only", nargs="+", metavar="SCENE", help="only these scenes")
+    arguments = parser.parse_args()
+    if arguments.all and not arguments.scale:
+        # Qt takes its scale once in a process.
+        for scale in "12":
+            subprocess.run([sys.executable, *sys.argv, "--scale", scale], check=True)
+        return
+    (arguments.all or DOCS).mkdir(parents=True, exist_ok=True)
+    scale = arguments.scale or 1
+    with tempfile.TemporaryDirectory(prefix="corpusdock-") as home, display(scale) as name:
+        isolate(home)
+        os.environ.update(HOME=home, DISPLAY=name, QT_QPA_PLATFORM="xcb", QT_SCALE_FACTOR=str(scale))
+        take(arguments.all, scale, arguments.only)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+import random
+
+import pytest
+
+import corpusdock as cd
+from corpusdock_app.jobs.model import status
+from tests.app.driving import click, dialog_of, press
+from tests.support.commands import corpusdock, kill_when, past
+
+FILES = {f"{number}.bin": random.Random(number).randbytes(300_000) for number in range(100)}
+
+
+@pytest.fixture(autouse=True)
+def _no_job_outlives_its_test(home):
+    yield
+    for job in cd.list_jobs():
+        if job.active:
+            cd.get_job(job.id).pause()
+
+
+def state(window):
+    return window.jobs.current and window.jobs.current.state
+
+
+def test_a_job_from_the_command_line_is_followed_and_steered(window, local, tmp_path, until):
+    press(window, "Ctrl+J")
+    jobs = window.jobs
+    until(lambda: jobs.states.state == "empty")
+    corpusdock("copy", local.put(FILES), tmp_path / "out", "--limit-rate", "300kB", "--detach")
+    until(
+        lambda: (
+            state(window) == "running" and "left" in status(jobs.current) and len(jobs.model.rates[jobs.current.id]) > 2
+        )
+    )
+    assert "1 job active" in window.jobs_button.text()
+    until(lambda: jobs.log.blockCount() > 1)
+    click(jobs.buttons["pause"])
+    until(lambda: state(window) == "paused")
+    click(jobs.buttons["resume"])
+    until(lambda: state(window) == "running")
+    click(jobs.buttons["cancel"])
+    click(dialog_of(window).yes)
+    until(lambda: state(window) == "cancelled")
+    click(jobs.clear)
+    until(lambda: jobs.states.state == "empty")
+    assert cd.list_jobs() == []
+
+
+def test_a_waiting_job_says_why_and_can_be_retried_at_once(window, hub, hub_server, local, until):
+    press(window, "Ctrl+J")
+    hub_server.fail("POST .*/commit/", 429, headers={"Retry-After": "600"})
+    cd.copy(local.put({"a.bin": b"a"}), hub.url)
+    until(lambda: state(window) == "waiting" and "retr" in status(window.jobs.current))
+    assert window.jobs.verdict.text() == window.jobs.current.reason
+    click(window.jobs.buttons["retry"])
+    until(lambda: state(window) == "done")
+    assert hub.files() == {"a.bin": b"a"}
+
+
+def test_a_failure_is_announced_and_can_be_edited(window, local, tmp_path, until):
+    until(lambda: window.jobs.model.loaded)
+    job = cd.copy(local.put({"a.bin": b"a"}), tmp_path / "out", start=False)
+    local.put({"a.bin": b"changed"})
+    job.resume()
+    until(lambda: window.toast.isVisible() and "failed" in window.toast.verdict.text())
+    click(window.toast.action)
+    assert "a.bin" in window.jobs.verdict.text()
+    click(window.jobs.buttons["edit"])
+    dialog = dialog_of(window)
+    click(dialog.more)
+    click(dialog.fields["restart"])
+    click(dialog.start)
+    until(lambda: state(window) == "done")
+    assert (tmp_path / "out" / "a.bin").read_bytes() == b"changed"
+
+
+def test_an_interrupted_job_resumes_at_start_and_goes_on_after_closing(open_window, local, tmp_path, until):
+    kill_when(past(0), "copy", local.put(FILES), tmp_path / "out", "--limit-rate", "300kB")
+    window = open_window()
+    until(lambda: state(window) == "running" and "Resumed" in window.toast.verdict.text())
+    assert not window.close()
+    assert "1 job will go on" in dialog_of(window).heading.text()
+    click(dialog_of(window).yes)
+    until(lambda: not window.isVisible())
+    before = cd.list_jobs()[0].done_bytes
+    until(lambda: cd.list_jobs()[0].done_bytes > before)
+    assert cd.list_jobs()[0].state == "running"

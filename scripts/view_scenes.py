@@ -50,7 +50,7 @@ def sightings(folder):
     if root.exists():
         return str(root)
     (root / "data").mkdir(parents=True)
-    features = {"light": {"_type": "ClassLabel", "names": list(_SKIES)}}
+    features = {"light": {"_type": "ClassLabel", "names": list(_SKIES)}, "image": {"_type": "Image"}}
     for number in range(24):
         lights = chance.integers(0, 4, chance.integers(12, 30))
         table = pa.table(

@@ -107,7 +107,7 @@ def test_scrolling_holds_a_bounded_window_of_consecutive_rows(local, viewer, unt
         assert consecutive(viewer.grid)
 
     page_to(Qt.Key.Key_PageDown, lambda: viewer.grid.currentIndex().siblingAtColumn(0).data() == "4499")
-    assert viewer.rows.slider.bar.value() == viewer.rows.slider.bar.maximum()
+    until(lambda: viewer.rows.slider.bar.value() == viewer.rows.slider.bar.maximum())
     page_to(Qt.Key.Key_PageUp, lambda: viewer.top() == "0")
     QTest.keyClick(viewer.grid, Qt.Key.Key_End, CTRL)
     until(lambda: "to 4,499 of" in viewer.table.status.text())

@@ -16,7 +16,7 @@ from corpusdock_app.look.widgets import column
 from corpusdock_app.source import Source
 from corpusdock_app.view import work
 from corpusdock_app.view.header import Header
-from corpusdock_app.view.pane import Pane, shortcut, strip
+from corpusdock_app.view.pane import Pane, named, shortcut, strip
 from corpusdock_app.view.work import Handle, NotACorpus, Opened, Totals
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class CorpusView(QWidget):
         self._labels: dict[str, list[str]] = {}
 
         self.header = Header(background)
-        self.tabs = QTabBar(expanding=False, accessibleName="Views of the corpus")
+        self.tabs = named(QTabBar(expanding=False), "Views of the corpus")
         for number, name in enumerate(_PANES, 1):
             self.tabs.addTab(name)
             shortcut(self, name, f"Ctrl+{number}", partial(self.show_pane, name))
@@ -138,7 +138,7 @@ class CorpusView(QWidget):
             if isinstance(pane, Pane):
                 pane.file_chosen.connect(lambda path: self.show_pane("Rows").show_file(path))
                 pane.shard_wanted.connect(partial(self._request, "shard"))
-                pane.show_split(self.corpus and self.corpus.handle)
+                pane.show_split(self.corpus.handle if self.corpus else None)
         return self._panes[name]
 
     @property

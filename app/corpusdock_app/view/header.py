@@ -11,6 +11,7 @@ from corpusdock_app.look.states import Spinner
 from corpusdock_app.look.widgets import ElidedLabel, button, caption, column, plain_label, row, set_role, tooltip
 from corpusdock_app.look.words import counted
 from corpusdock_app.view import work
+from corpusdock_app.view.pane import named
 from corpusdock_app.view.rows.blocks import one_line
 from corpusdock_app.view.work import Opened, Revision, Totals
 
@@ -42,7 +43,7 @@ class Header(QFrame):
             kind: button(text, partial(self.action_chosen.emit, kind), glyph=glyph, role=role)
             for kind, text, glyph, role in _ACTIONS
         }
-        self.config, self.split = QComboBox(accessibleName="Config"), QComboBox(accessibleName="Split")
+        self.config, self.split = named(QComboBox(), "Config"), named(QComboBox(), "Split")
         for box in (self.config, self.split):
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
             box.setMinimumWidth(84)

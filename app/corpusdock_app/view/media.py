@@ -67,7 +67,7 @@ def content_of(data: memoryview) -> Content:
     head = bytes(data[:512])
     if _PICKLE.match(head[:2] + data[-1:]):
         return Content("pickle", "bin", len(data))
-    extension = filetype.guess_extension(head) if head else None
+    extension = (head and filetype.guess_extension(head)) or ""
     return Content(_SAFE.get(extension, "bytes"), extension if extension in _SAFE else "bin", len(data))
 
 

@@ -1,7 +1,7 @@
 """What the tabs of a corpus have in common."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence, QShowEvent
@@ -11,6 +11,8 @@ import corpusdock as cd
 from corpusdock_app.background import Background
 from corpusdock_app.look.widgets import Part, row, set_role
 from corpusdock_app.view.work import Handle, Tick
+
+_Widget = TypeVar("_Widget", bound=QWidget)
 
 
 class Pane(QFrame):
@@ -49,6 +51,12 @@ class Pane(QFrame):
         if self.handle and self.isVisible() and not self._loaded:
             self._loaded = True
             self.load(self.handle)
+
+
+def named(widget: _Widget, name: str) -> _Widget:
+    """Give a widget the name that a screen reader says."""
+    widget.setAccessibleName(name)
+    return widget
 
 
 def strip(role: str, *parts: Part, margins: tuple[int, int, int, int] = (12, 6, 12, 6), spacing: int = 8) -> QFrame:

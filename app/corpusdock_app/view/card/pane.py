@@ -34,7 +34,8 @@ class _Page(QTextBrowser):
     """Loads nothing, whatever its text asks for."""
 
     def __init__(self) -> None:
-        super().__init__(openLinks=False, undoRedoEnabled=False)
+        super().__init__(openLinks=False)
+        self.setUndoRedoEnabled(False)
         self.setAccessibleName("Dataset card")
         self.anchorClicked.connect(self._follow)
         self.highlighted.connect(lambda address: self.setToolTip(tooltip(address.toString())))

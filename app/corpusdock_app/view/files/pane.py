@@ -14,7 +14,7 @@ from corpusdock_app.look.words import counted
 from corpusdock_app.view.charts import BarChart
 from corpusdock_app.view.files import work
 from corpusdock_app.view.files.work import FileRow, Overview, Unassigned
-from corpusdock_app.view.pane import Pane, strip
+from corpusdock_app.view.pane import Pane, named, strip
 from corpusdock_app.view.rows.model import TEXT_ROLES, TOP, Index
 from corpusdock_app.view.work import Handle
 
@@ -70,11 +70,12 @@ class FilesPane(Pane):
         self._all: list[FileRow] = []
         self._overview = Overview("", [], 1, 0)
         self.summary, self.chart = ElidedLabel(role="muted"), BarChart("Sizes of the files, in row order", 124)
-        self.filter = QLineEdit(placeholderText="Filter files", accessibleName="Filter files")
+        self.filter = named(QLineEdit(placeholderText="Filter files"), "Filter files")
         self.filter.setFixedWidth(200)
         self.unassigned = button("", self._show_unassigned, glyph="warning", role="link")
-        self.files, self.list = _Files(self), QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        self.files, self.list = _Files(self), QTableView(showGrid=False, wordWrap=False)
         self.list.setAccessibleName("Files of the split")
+        self.list.setTabKeyNavigation(False)
         self.list.setModel(self.files)
         self.list.setStyleSheet("QTableView::item { padding: 0 5px; }")
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)

@@ -47,6 +47,6 @@ def files(handle: Handle) -> Iterator[Overview | list[FileRow] | Unassigned]:
         summary += f"  ·  smallest {size(min(sizes))}, median {size(median(sizes))}, largest {size(max(sizes))}"
     yield Overview(summary, [bar(start) for start in range(0, len(found), step)], step, len(found))
     for start in range(0, len(found), _FILES_AT_ONCE):
-        yield found[start : start + _FILES_AT_ONCE]
+        yield list(found[start : start + _FILES_AT_ONCE])
     names = corpus.unassigned
     yield Unassigned(names[:_MOST_UNASSIGNED], len(names))

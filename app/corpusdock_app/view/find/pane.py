@@ -15,7 +15,7 @@ from corpusdock_app.look.words import counted
 from corpusdock_app.view.find import work
 from corpusdock_app.view.find.work import Report, Search
 from corpusdock_app.view.inspector.paging import TextPage
-from corpusdock_app.view.pane import Pane, ask_where_to_save, shortcut, strip
+from corpusdock_app.view.pane import Pane, ask_where_to_save, named, shortcut, strip
 from corpusdock_app.view.rows.blocks import one_line
 from corpusdock_app.view.rows.grid import EXPORTS
 from corpusdock_app.view.rows.table import Table
@@ -143,10 +143,10 @@ class FindPane(Pane):
 class SearchPane(FindPane):
     def __init__(self, background: Background) -> None:
         super().__init__(background, "Search")
-        self.text = QLineEdit(placeholderText="Text to find", accessibleName="Text to find")
+        self.text = named(QLineEdit(placeholderText="Text to find"), "Text to find")
         self.text.addAction(icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition)
         self.text.returnPressed.connect(self.start)
-        self.column = QComboBox(accessibleName="Column to search")
+        self.column = named(QComboBox(), "Column to search")
         self.column.setFixedWidth(150)
         self.match_case = QCheckBox("Match case")
         self._arrange(self.text, self.column, self.match_case, self.run, self.halt)
@@ -176,7 +176,7 @@ class SearchPane(FindPane):
 class SqlPane(FindPane):
     def __init__(self, background: Background) -> None:
         super().__init__(background, "Run")
-        self.sql = QPlainTextEdit("SELECT * FROM data LIMIT 100", accessibleName="SQL", tabChangesFocus=True)
+        self.sql = named(QPlainTextEdit("SELECT * FROM data LIMIT 100", tabChangesFocus=True), "SQL")
         set_role(self.sql, "field")
         self.sql.setFont(mono_font())
         self.sql.setFixedHeight(self.sql.fontMetrics().lineSpacing() * 3 + 22)

@@ -12,7 +12,7 @@ from corpusdock_app.look.theme import colour, mono_font, theme
 from corpusdock_app.look.widgets import ElidedLabel, column, plain_label, row, tool_button
 from corpusdock_app.view.inspector import work
 from corpusdock_app.view.inspector.paging import MOST_HITS, PAGE_BYTES, Span, TextPage
-from corpusdock_app.view.pane import shortcut, strip
+from corpusdock_app.view.pane import named, shortcut, strip
 
 _MOST_NEEDLE = 1000
 
@@ -27,13 +27,13 @@ class TextView(QWidget):
         self.page = TextPage("", 0, 1, 0)
         self._hits: list[Span] = []
         self._hit = 0
-        self.text = QPlainTextEdit(readOnly=True, accessibleName="Text of the value", tabChangesFocus=True)
+        self.text = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "Text of the value")
         self.text.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.text.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
         self.text.document().setDocumentMargin(10)
-        self.needle = QLineEdit(placeholderText="Find in this value", accessibleName="Find in this value")
+        self.needle = named(QLineEdit(placeholderText="Find in this value"), "Find in this value")
         self.needle.setMaxLength(_MOST_NEEDLE)
         self.tally = plain_label(role="muted", wrap=False)
         self.previous_hit = tool_button("caret-up", "Previous match (Shift+F3)", lambda: self._step(-1))

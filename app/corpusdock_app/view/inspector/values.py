@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeAlias
 
 import msgspec
 import pyarrow as pa
@@ -27,7 +28,7 @@ class Json:
     raw: memoryview
 
 
-Value = pa.Array | Json
+Value: TypeAlias = "pa.Array | Json"
 """An array here has one item, and shares the memory of its table."""
 
 
@@ -53,14 +54,14 @@ def row_of(table: pa.Table, row: int) -> pa.Array:
 
 
 def is_null(value: Value) -> bool:
-    return value.raw == b"null" if isinstance(value, Json) else not value[0].is_valid
+    return bytes(value.raw[:5]) == b"null" if isinstance(value, Json) else not value[0].is_valid
 
 
 def string_of(value: Value) -> memoryview | None:
     """Return a string as UTF-8, or None for any other value."""
     if not isinstance(value, Json):
         return _buffer(value[0]) if isinstance(value[0], pa.StringScalar) and value[0].is_valid else None
-    if value.raw[:1] == b'"' and len(value.raw) <= MOST_JSON_BYTES:
+    if bytes(value.raw[:1]) == b'"' and len(value.raw) <= MOST_JSON_BYTES:
         return memoryview(json.loads(bytes(value.raw)).encode(errors="backslashreplace"))
     return None
 
@@ -70,8 +71,7 @@ def binary_of(value: Value) -> memoryview | None:
 
 
 def items_of(value: Value) -> pa.Array | None:
-    listed = not isinstance(value, Json) and isinstance(value[0], pa.ListScalar)
-    return value[0].values if listed else None  # type: ignore[index]
+    return value[0].values if not isinstance(value, Json) and isinstance(value[0], pa.ListScalar) else None
 
 
 def _json_in(value: Value) -> memoryview | None:

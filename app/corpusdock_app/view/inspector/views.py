@@ -10,6 +10,7 @@ from corpusdock_app.look.widgets import button, column, plain_label, row, set_ro
 from corpusdock_app.look.words import counted
 from corpusdock_app.view.charts import BarChart
 from corpusdock_app.view.inspector.work import Binary, Conversation, Vector
+from corpusdock_app.view.pane import named
 from corpusdock_app.view.rows.drawing import pixmap_of
 
 _ASKERS = ("user", "human")
@@ -107,7 +108,7 @@ class BinaryView(QWidget):
         self.image, self._glyph = _Image(), Glyph("speaker-high", "faint", 56)
         self.title, self.remark = plain_label(role="muted"), plain_label(role="warning")
         self.play = button("Play", self.play_wanted.emit)
-        self.dump = QPlainTextEdit(readOnly=True, accessibleName="First bytes", tabChangesFocus=True)
+        self.dump = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "First bytes")
         self.dump.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.dump.setFont(mono_font())
         self._emblem = QWidget()

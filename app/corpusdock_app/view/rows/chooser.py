@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QMenu, QWidget, QWidgetAction
 
 from corpusdock_app.look.widgets import button, column, row
+from corpusdock_app.view.pane import named
 from corpusdock_app.view.rows.blocks import one_line
 
 _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
@@ -16,7 +17,7 @@ class ColumnChooser(QMenu):
         super().__init__(parent)
         self.names: dict[str, bool] = {}
         """Each column met so far, and whether it is shown."""
-        self.filter = QLineEdit(placeholderText="Filter columns", accessibleName="Filter columns")
+        self.filter = named(QLineEdit(placeholderText="Filter columns"), "Filter columns")
         self.list = QListWidget()
         self.list.setAccessibleName("Columns to show")
         self.list.setUniformItemSizes(True)

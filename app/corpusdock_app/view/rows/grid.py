@@ -117,7 +117,8 @@ class Grid(QTableView):
         if place >= _MEASURED_COLUMNS:
             return 120
         name = QFontMetrics(variant(self.font(), bold=True)).horizontalAdvance(column.name[:40])
-        texts = [self.rows.text(row, place) or "" for row in range(min(len(self.rows.rows), _MEASURED_ROWS))]
+        held = range(len(self.rows.rows))
+        texts = [self.rows.text(row, place) or "" for row in (*held[:_MEASURED_ROWS], *held[-1:])]
         longest = max(texts, key=len, default="")
         content = metrics.horizontalAdvance(longest[:48]) * len(longest) // max(len(longest[:48]), 1)
         if column.look == "image":
@@ -179,7 +180,7 @@ class Grid(QTableView):
     def _thumbnail_came(self, found: tuple[work.Cell, Picture | None]) -> None:
         cell, picture = found
         self._wanted.pop(cell, None)
-        self._thumbnails[cell] = picture and pixmap_of(picture)
+        self._thumbnails[cell] = pixmap_of(picture) if picture else None
         if len(self._thumbnails) > _MOST_THUMBNAILS:
             self._thumbnails.popitem(last=False)
         self.viewport().update()

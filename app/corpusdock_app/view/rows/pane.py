@@ -13,7 +13,7 @@ import corpusdock as cd
 from corpusdock_app.background import Background, Failure
 from corpusdock_app.look.widgets import button, column, tool_button, tooltip
 from corpusdock_app.look.words import counted
-from corpusdock_app.view.pane import Pane, progress_of, shortcut
+from corpusdock_app.view.pane import Pane, named, progress_of, shortcut
 from corpusdock_app.view.rows import work
 from corpusdock_app.view.rows.blocks import Block
 from corpusdock_app.view.rows.chooser import ColumnChooser
@@ -43,7 +43,7 @@ class RowsPane(Pane):
         self._announced = False
         self._again: Callable[[], None] = self.reload
 
-        self.go_to = QLineEdit(placeholderText="Go to row or %", accessibleName="Go to row")
+        self.go_to = named(QLineEdit(placeholderText="Go to row or %"), "Go to row")
         self.go_to.setToolTip(tooltip("A row number, counted from 0, or a percentage such as 50% (Ctrl+G)"))
         self.go_to.setFixedWidth(130)
         self.go_to.returnPressed.connect(self._go)

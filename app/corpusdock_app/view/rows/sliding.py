@@ -171,7 +171,7 @@ class Slider(QObject):
             self._background.cancel((self, not last))
             rows.drop(last=not last)
             top, self._at_start = (top - len(far), False) if last else (top, self._at_start)
-        self._grid.fit_columns()
+        self._grid.fit_columns(again=True)
         self._scroll_to(top)
         self._changing = False
 

@@ -45,8 +45,8 @@ def read_block(reading: Reading, start: Spot | int, count: int | None = None) ->
     """Read `count` rows, or as many as the size of the first suggests."""
     key = PageKey(reading.handle, start, count or 1, reading.columns)
     page = key.read()
-    if not count and page.next and (count := _good_count(page.table)) > 1:
-        key = replace(key, count=count)
+    if not count and page.next and (good := _good_count(page.table)) > 1:
+        key = replace(key, count=good)
         page = key.read()
     table = page.table
     hold_page(key, table)
@@ -55,7 +55,7 @@ def read_block(reading: Reading, start: Spot | int, count: int | None = None) ->
         estimated=page.estimated,
         damage=[str(damage) for damage in (*page.damage_before, *page.damage)],
         start=None if isinstance(start, int) else (*start[:3], page.start, page.estimated),
-        next=page.next and astuple(page.next),
+        next=astuple(page.next) if page.next else None,
         good_count=_good_count(table),
     )
 

@@ -35,6 +35,7 @@ def _shard_options(
     pack: Annotated[int | None, Option(metavar="TOKENS", help="Pack documents into sequences of this length.")] = None,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     skip_bad_rows: Annotated[bool, Option("--skip-bad-rows", help="Count and list damaged rows, and go on.")] = False,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Cores to use; all by default.")] = None,
     scratch: Annotated[str | None, Option(metavar="DIR", help="Where rows spill, and shards wait to go up.")] = None,

@@ -39,13 +39,15 @@ class Stretch:
 class Run:
     """Hands out one stretch after another from a place in a file."""
 
-    def __init__(self, reader: Reader, start: int, columns: Sequence[str] | None, block_bytes: int) -> None:
+    def __init__(
+        self, reader: Reader, start: int, columns: Sequence[str] | None, block_bytes: int, skip_rows: int = 0
+    ) -> None:
         self.reader = reader
         self.start = start
         self.stretches: list[Stretch] = []
         self.broken: list[Block] = []
         """The blocks that say why the file cannot be read any further."""
-        self._reading = Reading(start, columns=columns, first_block_bytes=block_bytes, block_bytes=block_bytes)
+        self._reading = Reading(0 if skip_rows else start, None, columns, skip_rows, block_bytes, block_bytes)
         self._blocks = self._sound_blocks()
 
     def _sound_blocks(self) -> Iterator[Block]:

@@ -237,7 +237,11 @@ class Sampler:
             filled = [at for at in range(metadata.num_row_groups) if metadata.row_group(at).num_rows]
             group = filled[starts.index(start)] if start in starts else 0
             self._runs[place] = ParquetRun(reader, start, self.columns, weight_bytes, metadata, group)
-        run = self._runs.setdefault(place, begin(start))
+        elif place not in self._runs:
+            # Entered by its bytes, an Arrow file would give the same rows for every place in one batch.
+            rows = (reader.row_count() or 0) if start and self.files[index].format == "arrow" else 0
+            self._runs[place] = begin(start, skip_rows=rows * start // size_bytes)
+        run = self._runs[place]
         small = size_bytes <= 2 * self._probe_bytes and not parquet
         for _ in range(hits):
             if small:

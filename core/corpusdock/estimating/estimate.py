@@ -94,6 +94,7 @@ def estimates(
     dest: str | os.PathLike[str] | None = None,
     config: str | None = None,
     split: str | None = None,
+    encoding: str | None = None,
     scratch: str | os.PathLike[str] | None = None,
     scratch_limit: str | int | None = None,
     workers: int | None = None,
@@ -114,7 +115,7 @@ def estimates(
     )
     target = locate(dest or ".", dest_connection)
     with in_memory.stored(source, ("estimate", os.getpid(), time.time())) as held:
-        corpus = open(held.source, config=config, split=split, connection=src_connection)
+        corpus = open(held.source, config=config, split=split, connection=src_connection, encoding=encoding)
         holdout_source(list(corpus.files()), chosen)
         # `load_dataset` reads every column, unless it is given some of a Parquet file's.
         narrowed = chosen.columns is not None and corpus.format == "parquet"

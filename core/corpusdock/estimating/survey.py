@@ -45,7 +45,9 @@ class Survey:
     def rounds(self) -> Iterator[bool]:
         """Read more each time, and yield whether that was the last."""
         samplers, first = self._samplers.values(), True
-        due = dict.fromkeys(samplers, _FIRST_PROBES if len(samplers) < 4 else 1)
+        # One page of Parquet can be many megabytes, and only a probe shows it.
+        count = _FIRST_PROBES // (2 if self.corpus.format == "parquet" else 1)
+        due = dict.fromkeys(samplers, max(count // len(samplers), 1))
 
         def visit(sampler: Sampler) -> None:
             if not (first and sampler.read_whole()):

@@ -96,7 +96,7 @@ def volumes(writes: Writes) -> list[Volume]:
     for device, parts in needs.items():
         with os_errors(parts[0][0]):
             free_bytes = shutil.disk_usage(nearest_existing(parts[0][0])).free
-        folders = [folder for folder, size_bytes in parts if size_bytes.high] or [parts[0][0]]
+        folders = [folder for folder, size_bytes in parts if size_bytes.value] or [parts[0][0]]
         needed = sum((size_bytes for _, size_bytes in parts), Figure.exactly(0))
         taken = sum(left for other, left in queued if other == device)
         found.append(Volume(list(dict.fromkeys(folders)), needed, free_bytes, taken))

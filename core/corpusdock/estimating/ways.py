@@ -96,7 +96,8 @@ def footprint(trial: Trial, destination: Place, settings: Settings) -> Footprint
         limit_bytes=settings.scratch_limit_bytes,
     ).size_bytes
     beside = Figure(0, 0, _CARD_BYTES + shards.high * _BYTES_BESIDE_A_SHARD)
-    scratch += Figure(0, 0, beside.high) if remote else Figure(0, 0, _CARD_BYTES)
+    listings_bytes = (3 + len(trial.recipe.options.holdouts)) * trial.listing_bytes
+    scratch += Figure(0, 0, listings_bytes + (beside.high if remote else _CARD_BYTES))
     parts = [] if remote else [Part("Shards", destination.path, output + beside)]
     parts.append(Part("Scratch", os.fspath(settings.scratch or home.scratch_dir()), scratch))
     return Footprint(shards, output, scratch, parts)

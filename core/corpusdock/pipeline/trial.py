@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -82,6 +83,8 @@ class Trial:
     overhead_bytes: int
     """What a shard holds beyond its pieces."""
     tried: dict[str, list[Tried]]
+    listing_bytes: int
+    """The size of the list of files, of which a job keeps copies in its scratch space."""
 
 
 class _Scales:
@@ -147,7 +150,10 @@ def try_on(
         found[name] = _as_real_pieces(recipe, tried, _scaled(sample, tried, recipe, stored_bytes).piece_bytes)
         splits[name] = _scaled(sample, found[name], recipe, stored_bytes)
     overhead_bytes = max((one.overhead_bytes for tried in found.values() for one in tried), default=0)
-    return Trial(recipe, splits, overhead_bytes, found)
+    listing_bytes = sum(
+        len(msgspec.json.encode(file)) * len(files) for files in corpus.files().values() for file in files[-1:]
+    )
+    return Trial(recipe, splits, overhead_bytes, found, listing_bytes)
 
 
 def _recipe(

@@ -24,6 +24,7 @@ def shard(
     *,
     config: str | None = None,
     split: str | None = None,
+    encoding: str | None = None,
     overwrite: bool = False,
     public: bool = False,
     restart: bool = False,
@@ -59,7 +60,7 @@ def shard(
     )
     target = locate(destination, dest_connection)
     with in_memory.stored(source, (target.key, split, chosen.published()), settings.scratch) as held:
-        corpus = open(held.source, config=config, split=split, connection=src_connection)
+        corpus = open(held.source, config=config, split=split, connection=src_connection, encoding=encoding)
         draft = JobStatus(
             kind="shard",
             source=corpus.url,
@@ -110,4 +111,8 @@ def _submit(
         )
 
     identity = [corpus.place.key, corpus.config, corpus.chosen_split, target.key, chosen.published()]
+    # Files that are read in another encoding give other rows.
+    identity += sorted(
+        {str(f.options["encoding"]) for files in corpus.files().values() for f in files if "encoding" in f.options}
+    )
     return submit(draft, identity, plan, still_done=still_done, restart=restart, start=start)

@@ -41,6 +41,3 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         mallopt(_M_ARENA_MAX, min(len(os.sched_getaffinity(0)), 4))
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-
-
-keep_pandas_out = tune_process

@@ -15,7 +15,7 @@ UNUSED_MODULES = [
     *("datasets", "pandas", "torch"),
     *(f"pyarrow.{name}" for name in ("_azurefs", "_flight", "_gcsfs", "_hdfs", "_s3fs", "flight", "tests")),
     *("PySide6.QtNetwork", "PIL.ImageQt", "qtawesome", "qtpy"),
-    *("pip", "pkg_resources", "setuptools", "tkinter", "uv"),
+    *("pip", "pkg_resources", "setuptools", "tkinter", "uv", "_curses"),
     # These link to libraries under the GPL.
     *("readline", "_gdbm", "_dbm"),
 ]

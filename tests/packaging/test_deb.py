@@ -67,8 +67,8 @@ def test_the_window_shows_rows_from_s3(debian, display, s3):
     def copied_from_the_grid():
         assert window.poll() is None
         # With no window manager, the focus has to be given.
-        keys = "sleep 0.5 mousemove 320 400 click 1 search --onlyvisible --name a.parquet windowfocus key --window 0 ctrl+c sleep 0.5"
-        subprocess.run(["xdotool", *keys.split()], env=on_screen, capture_output=True)
+        focus = "sleep 0.5 mousemove 320 400 click 1 search --onlyvisible --name a.parquet windowfocus"
+        subprocess.run(f"xdotool {focus} key --window 0 ctrl+c sleep 0.5".split(), env=on_screen, capture_output=True)
         pasted = subprocess.run(["xclip", "-o", "-selection", "clipboard"], env=on_screen, capture_output=True)
         return b"a row from S3" in pasted.stdout
 

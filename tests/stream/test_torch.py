@@ -39,7 +39,7 @@ def test_the_example_is_killed_and_sees_the_same_rows(s3, tmp_path):
 
     def run(folder, checkpoints=None):
         with subprocess.Popen(
-            [PYTHON, ROOT / "examples" / "train.py", url, tmp_path / folder],
+            [PYTHON, ROOT / "examples" / "train.py", url, tmp_path / folder, "--start", "fork"],
             stdout=subprocess.PIPE,
             env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
             start_new_session=True,

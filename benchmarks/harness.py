@@ -1,5 +1,6 @@
 """Measuring a command, and the loopback services that remote benchmarks run against."""
 
+import argparse
 import os
 import resource
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+import corpusdock as cd
 from tests.hub_server import HubServer
 from tests.support.isolation import isolate
 from tests.support.relay import Relay
@@ -88,3 +90,17 @@ def print_table(header, rows):
     """Print a Markdown table, each row as it comes."""
     for row in chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def run_parts(description, *parts):
+    """Run the parts named on the command line. Each takes a folder and the sizes, and yields rows of the table."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=", ".join(named))
+    parser.add_argument("--size", type=cd.parse_size, default="1GB")
+    parser.add_argument("--larger", type=cd.parse_size, default="3GB", help="a second size, to see what grows")
+    sizes = parser.parse_args()
+    with workspace() as folder:
+        print_table(
+            ("Work", "Measured", "Target"), (row for n in sizes.parts or named for row in named[n](folder, sizes))
+        )

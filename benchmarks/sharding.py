@@ -3,13 +3,12 @@
 python -m benchmarks.sharding [PART...] [--size 1GB] [--larger 10GB]
 """
 
-import argparse
 import shutil
 import sys
 
 import corpusdock as cd
 from benchmarks.corpora import corpus
-from benchmarks.harness import folder_bytes, measure, print_table, remote, workspace
+from benchmarks.harness import folder_bytes, measure, remote, run_parts
 from corpusdock.base.threads import cores
 from tests.support.commands import PROGRAM
 from tests.support.tokenizer import gpt2
@@ -93,20 +92,5 @@ def scratch(folder, sizes):
     yield "S3 to the Hub, ten times the scratch limit", f"peak of {found.peak_disk_bytes / limit:.0%} of it", "100%"
 
 
-def main():
-    parts = {part.__name__: part for part in (pipeline, tokenising, memory, scratch)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    parser.add_argument("--size", type=cd.parse_size, default="1GB")
-    parser.add_argument(
-        "--larger", type=cd.parse_size, default="3GB", help="the second size that memory is measured at"
-    )
-    sizes = parser.parse_args()
-    gpt2()
-    with workspace() as folder:
-        rows = [row for name in sizes.parts or parts for row in parts[name](folder, sizes)]
-    print_table(("Work", "Measured", "Target"), rows)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, pipeline, tokenising, memory, scratch)

@@ -80,7 +80,14 @@ def measurements(scenarios, minutes, site):
             seconds = statistics.median(drive(name)["start_s"] for _ in range(5))
             yield "From launch to the window on screen, median of 5", seconds * 1000, 1000, "ms"
         elif name in STALLS:
-            yield f"Longest stall while {STALLS[name]}", drive(name, urls.get(name, far))["stall_s"] * 1000, 50, "ms"
+            found = drive(name, urls.get(name, far))
+            yield f"Longest stall while {STALLS[name]}", found["stall_s"] * 1000, 50, "ms"
+            yield (
+                "The same in the UI thread's CPU time, which other programs do not add to",
+                found["work_s"] * 1000,
+                50,
+                "ms",
+            )
         elif name == "idle":
             yield "CPU of all processes when idle", drive(name, far)["cpu_share"] * 100, 0.1, "%"
         else:

@@ -56,7 +56,8 @@ def _drag(view, share):
 def _open(window, url):
     window.go(Location(url, page="corpus"))
     tab = window.browser.tab
-    yield lambda: tab.spot and tab.corpus.rows.total and tab.corpus.rows.table.inspector.detail
+    yield lambda: tab.spot and tab.corpus.corpus
+    yield lambda: tab.corpus.rows.total and tab.corpus.rows.table.inspector.detail
     return tab.corpus
 
 
@@ -151,7 +152,7 @@ def browsing(window, minutes, folder, *urls):
 
 class Driven(application.Window):
     painted_at = None
-    watched_s = longest_stall_s = 0.0
+    watched_s = longest_stall_s = longest_work_s = 0.0
 
     def paintEvent(self, event):
         self.painted_at = self.painted_at or time.time()
@@ -167,7 +168,8 @@ class Driven(application.Window):
         yield lambda: self.painted_at
         yield 0 if sys.argv[1] == "start" else 1.5
         found = yield from globals()[sys.argv[1]](self, *sys.argv[2:])
-        print(json.dumps({"painted_at": self.painted_at, "stall_s": self.longest_stall_s, **(found or {})}))
+        stalls = {"stall_s": self.longest_stall_s, "work_s": self.longest_work_s}
+        print(json.dumps({"painted_at": self.painted_at, **stalls, **(found or {})}))
 
     def _step(self):
         try:
@@ -193,10 +195,11 @@ class Driven(application.Window):
 
     def watch_stalls(self):
         """A stall is the time between two beats of a timer that asks for one every 2 ms."""
-        last = time.perf_counter()
+        last, worked = time.perf_counter(), time.thread_time()
 
         def beat():
-            nonlocal last
+            nonlocal last, worked
+            self.longest_work_s, worked = max(self.longest_work_s, time.thread_time() - worked), time.thread_time()
             gap, last = time.perf_counter() - last, time.perf_counter()
             self.longest_stall_s = max(self.longest_stall_s, gap)
             self.watched_s += min(gap, 0.5)

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
@@ -68,6 +69,19 @@ def test_configs_and_revisions(hub, viewer, until):
     [action for action in menu.actions() if "Add files" in action.text()][-1].trigger()
     menu.close()
     until(lambda: viewer.top() == "1")
+
+
+def test_provisional_splits_settle_by_themselves(s3, s3_relay, viewer, until):
+    files = {f"train/{n:04}.jsonl": jsonl([{"id": n}]) for n in range(1100)}
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda item: s3.put(dict([item])), files.items()))
+    s3.put({"validation/a.jsonl": jsonl([{"id": -1}])})
+    s3_relay.delay_s, seen = 0.05, []
+    viewer.view.opened.connect(lambda: seen.append(viewer.view.corpus.splits))
+    viewer.open(s3.url)
+    until(lambda: "in 1,100 files" in viewer.header.facts.text() and viewer.top() == "0")
+    assert seen[0][0] == "train" and viewer.view.corpus.listed
+    assert [viewer.header.split.itemText(n) for n in range(2)] == ["train", "validation"]
 
 
 def test_what_cannot_be_opened_says_why(local, viewer, until):

@@ -1,7 +1,7 @@
 """An open corpus: its header, and the tabs that look into it."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -81,8 +81,7 @@ class CorpusView(QWidget):
         self.states = StateStack(content)
         self.states.show_empty("No corpus is open", "Choose a folder or a file to see its rows.", glyph="table")
         column(self.states, on=self)
-        # In two turns of the event loop, while the helper opens the corpus.
-        QTimer.singleShot(5, self, self._prepare_rows)
+        QTimer.singleShot(0, self, partial(self._prepare, self._steps_to_rows()))
 
         shortcut(self, "Go to row", "Ctrl+G", self._go_to_row)
         self.tabs.currentChanged.connect(self._tab_changed)
@@ -146,9 +145,20 @@ class CorpusView(QWidget):
         pane: RowsPane = self.pane("Rows")
         return pane
 
-    def _prepare_rows(self) -> None:
-        _pane_class("Rows")
-        QTimer.singleShot(5, self, lambda: self.rows)
+    def _steps_to_rows(self) -> Iterator[object]:
+        from corpusdock_app.view.rows.grid import Grid
+
+        yield Grid
+        from corpusdock_app.view.inspector.inspector import Inspector
+
+        yield Inspector
+        yield _pane_class("Rows")
+        yield self.rows
+
+    def _prepare(self, steps: Iterator[object]) -> None:
+        """Take one step in each turn of the event loop, while the helper opens the corpus."""
+        if next(steps, None):
+            QTimer.singleShot(3, self, partial(self._prepare, steps))
 
     def _show_split(self, handle: Handle | None) -> None:
         for pane in list(self._panes.values()):

@@ -1,8 +1,10 @@
 """Nothing that is damaged, changed or left unread may pass for a sound, whole corpus."""
 
+import io
 import json
 import os
 import sys
+import tarfile
 
 import pyarrow as pa
 import pytest
@@ -14,6 +16,7 @@ from corpusdock.corpus.layout import discover
 from corpusdock.stores import Place
 from corpusdock.stores.local import LocalStore
 from tests.corpus.files import csv, ids, jsonl, parquet
+from tests.formats.reading import zipped
 from tests.support.commands import corpusdock, json_output
 from tests.support.corpora import values
 
@@ -119,6 +122,46 @@ def test_a_row_that_the_sample_missed_widens_sql_and_stats(local, monkeypatch, l
     assert values(found) == [{"text": None, **last}]
     profile = cd.stats(local.put({"a.jsonl": content + b"\n"}), exact=True)
     assert (profile.profiled_rows, {column.name for column in profile.columns}) == (20_001, {"text", *last})
+
+
+@pytest.mark.parametrize("command", ["info", "index"])
+def test_a_count_names_the_damage_that_it_leaves_out(local, command):
+    assert "truncated" in corpusdock(command, local.put({"a.parquet": parquet()[:-9]}), status=1).stderr
+
+
+def test_a_named_encoding(local):
+    url = local.put({"a.csv": "a\nvečer\n".encode("cp1250")})
+    assert json_output("rows", f"{url}/a.csv", "--encoding", "cp1250") == [{"a": "večer"}]
+
+
+def test_a_column_asked_for_twice_comes_once(local):
+    url = local.put({"a.jsonl": jsonl()})
+    assert cd.open(url).rows(columns=["id", "id"]).to_pylist() == [{"id": 0}]
+    assert len(cd.stats(url, columns=["id", "id"]).columns) == 1
+
+
+def test_stats_of_an_empty_file(local):
+    assert cd.stats(local.put({"a.jsonl": b""})).profiled_rows == 0
+
+
+def test_a_zip_keeps_texts_whose_names_only_begin_like_notices(local):
+    url = local.put({"a.zip": zipped({"citations.txt": "a", "notice_board.txt": "b", "README.txt": "c"})})
+    assert cd.open(url).rows()["text"].to_pylist() == ["a", "b"]
+
+
+def test_a_metadata_column_that_has_the_images_name_is_named(local):
+    with pytest.raises(cd.Damaged, match="column 'image'"):
+        cd.open(local.put({"a.png": b"x", "metadata.csv": b"file_name,image\na.png,y\n"})).rows()
+
+
+def test_a_hard_link_in_a_tar_is_named(local):
+    link = tarfile.TarInfo("b.txt")
+    link.type, link.linkname = tarfile.LNKTYPE, "a.txt"
+    with tarfile.open(fileobj=(sink := io.BytesIO()), mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("a.txt"))
+        archive.addfile(link)
+    with pytest.raises(cd.Damaged, match="hard link"):
+        cd.open(local.put({"a.tar": sink.getvalue()})).rows()
 
 
 def test_an_image_is_measured_in_bytes(local):

@@ -46,11 +46,24 @@ def info(
     url: opt.Url,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
     """Show a corpus's format, configs, splits, columns and size."""
-    found = cd.open(url, config=config, split=split, connection=connection).info()
+    found = cd.open(url, config=config, split=split, connection=connection, encoding=encoding).info()
+    _describe(found, json)
+    _report_uncounted(found.damage)
+
+
+def _report_uncounted(damage: "list[cd.Damage]") -> None:
+    for found in damage:
+        warn(f"{found} The count leaves out what cannot be read there.")
+    if damage:
+        raise Exit(1)
+
+
+def _describe(found: "cd.Info", json: bool) -> None:
     columns = [{"name": field.name, "type": str(field.type)} for field in found.schema]
     if json:
         described = {"format": found.format, "configs": found.configs, "columns": columns, "splits": found.splits}
@@ -83,6 +96,7 @@ def rows(
     columns: opt.Columns = None,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
@@ -90,7 +104,7 @@ def rows(
     if (start > 0) + (at is not None) + (file is not None) > 1:
         raise cd.UsageError("Give only one of --start, --at and --file.")
     fraction = None if at is None else _fraction(at)
-    corpus = opened(url, config, split, connection, whole=every)
+    corpus = opened(url, config, split, connection, encoding, whole=every)
     first = start if at is None and file is None else corpus.position(fraction=fraction, file=file)
     chosen = opt.names(columns)
     damaged = False
@@ -139,12 +153,13 @@ def index(
     schema: Annotated[bool, Option("--schema", help="Also find the schema that holds every row.")] = False,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
     """Count every row, so that totals are exact and any row can be reached at once. It resumes if stopped."""
-    corpus = cd.open(url, config=config, split=split, connection=connection)
-    totals, damaged = {}, False
+    corpus = cd.open(url, config=config, split=split, connection=connection, encoding=encoding)
+    totals, damage = {}, []
     for name in corpus.files():
         part = corpus.select(split=name)
         with _bar(f"Counting {name}") as progress:
@@ -152,15 +167,12 @@ def index(
         if schema:
             with _bar(f"Scanning {name}") as progress:
                 part.scan_schema(progress)
-        for damage in part.page(totals[name], 0).damage_before:
-            warn(f"{damage} The count leaves out what cannot be read there.")
-            damaged = True
+        damage += part.damage
     if json:
         say_json({"rows": totals})
     else:
         say_table([("Split", "Rows"), *((name, f"{total:,}") for name, total in totals.items())], right=(1,))
-    if damaged:
-        raise Exit(1)
+    _report_uncounted(damage)
 
 
 @contextmanager

@@ -7,10 +7,10 @@ _NAMES_SHOWN = 3
 
 
 def opened(
-    url: str, config: str | None, split: str | None, connection: str | None, *, whole: bool = True
+    url: str, config: str | None, split: str | None, connection: str | None, encoding: str | None, *, whole: bool = True
 ) -> "cd.Corpus":
     """Open a corpus and print its notes. If the answer is to cover the `whole` split, name the files that it omits."""
-    corpus = cd.open(url, config=config, split=split, connection=connection)
+    corpus = cd.open(url, config=config, split=split, connection=connection, encoding=encoding)
     for note in corpus.notes:
         warn(note)
     if whole and (names := corpus.unassigned):

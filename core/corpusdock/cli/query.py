@@ -57,12 +57,13 @@ def query(
     sql: Annotated[str, Argument(metavar="SQL", help="One SELECT over the table `data`, in DuckDB's dialect.")],
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
     """Run SQL over a split, reading only the columns that it uses."""
     rows = _Rows(json)
-    with cd.query(opened(url, config, split, connection), sql) as answer:
+    with cd.query(opened(url, config, split, connection, encoding), sql) as answer:
         for table in answer:
             rows.show(table)
 
@@ -76,11 +77,12 @@ def search(
     columns: opt.Columns = None,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
     """Show the rows that hold some text, with their row numbers."""
-    corpus = opened(url, config, split, connection)
+    corpus = opened(url, config, split, connection, encoding)
     rows, damaged = _Rows(json), False
     for found in cd.search(corpus, text, columns=opt.names(columns), match_case=match_case):
         numbers = found.row_numbers[:count]
@@ -102,11 +104,12 @@ def stats(
     columns: opt.Columns = None,
     config: opt.Config = None,
     split: opt.Split = None,
+    encoding: opt.Encoding = None,
     connection: opt.Connection = None,
     json: opt.Json = False,
 ) -> None:
     """Profile each column: null share, distinct values, and a histogram of values or lengths."""
-    corpus = opened(url, config, split, connection)
+    corpus = opened(url, config, split, connection, encoding)
     found = cd.stats(corpus, exact, columns=opt.names(columns))
     if json:
         say_json(found)

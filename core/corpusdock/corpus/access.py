@@ -56,7 +56,7 @@ class Widening:
     """Decodes blocks in order, widening its schema whenever one does not fit."""
 
     def __init__(self, columns: Sequence[str] | None = None) -> None:
-        self.columns = columns
+        self.columns = None if columns is None else list(dict.fromkeys(columns))
         self.shape = join_rows([])
         self.schema = self.shape.schema()
 

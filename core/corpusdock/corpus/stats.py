@@ -29,6 +29,7 @@ from corpusdock.corpus.sql import Session, attended, session
 from corpusdock.corpus.sql_table import gathered
 from corpusdock.corpus.sql_types import duckdb_type, to_duckdb
 from corpusdock.formats.json_text import is_json, is_list, json_text
+from corpusdock.formats.shapes import empty_table
 
 BINS = 20
 COMMONEST = 10
@@ -87,6 +88,7 @@ def stats(
 ) -> Stats:
     """Profile the split's columns from places spread over its files, or from every row if `exact`."""
     corpus = as_corpus(corpus)
+    columns = None if columns is None else list(dict.fromkeys(columns))
     try:
         return _stats(corpus, exact, columns)
     except Misfit:
@@ -123,7 +125,7 @@ def _sample(corpus: Corpus, columns: Sequence[str] | None) -> tuple[pa.Table, Fi
     if sample.whole:
         for block in blocks:
             sound(block.decode(schema, partial=True))
-        return pa.concat_tables(tables), None
+        return pa.concat_tables(tables or [empty_table(schema)]), None
     # Thin each probe so that all rows stand for as many others, or those of small files would count for too much.
     most = max((probe.scale for probe, table in zip(sample.probes, tables, strict=True) if len(table)), default=1)
     thinned = [

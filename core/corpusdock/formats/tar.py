@@ -15,6 +15,8 @@ BLOCK = 512
 END = bytes(2 * BLOCK)
 _SIZE, _CHECKSUM, _TYPE = slice(124, 136), slice(148, 156), 156
 _REGULAR, _WITHOUT_DATA, _PREAMBLES = list(b"\x0007"), list(b"123456"), list(b"xXLK")
+_HARD_LINK = "is a hard link, which has no content. Pack the tar again with `tar --hard-dereference`"
+_ODD_MEMBER = "is a sparse or oversized tar member, which cannot be read"
 _PAX_RECORD = re.compile(rb"(\d{1,9}) ([^=]+)=")
 
 
@@ -86,10 +88,10 @@ def scan(data: Any, *, across_ends: bool = True) -> Members:
     entries = np.flatnonzero(~np.isin(types, _PREAMBLES))
     begins = np.append(numbers, at)[np.append(0, entries + 1)] * BLOCK
     names, odd = _names(data, heads, starts, sizes, entries)
-    odd += np.flatnonzero(types[entries] == ord("S")).tolist()
+    odd += np.flatnonzero(np.isin(types[entries], list(b"S1"))).tolist()
     if odd:
-        entries = entries[: min(odd)]
-        fault = (int(begins[min(odd)]), "is a sparse or oversized tar member, which cannot be read")
+        cause = _HARD_LINK if types[entries[min(odd)]] == ord("1") else _ODD_MEMBER
+        entries, fault = entries[: min(odd)], (int(begins[min(odd)]), cause)
     cut_short = at > len(blocks) and len(entries) and entries[-1] == len(numbers) - 1
     resume = int(begins[-2] if cut_short else begins[-1])
     files = np.flatnonzero(np.isin(types[entries], _REGULAR))

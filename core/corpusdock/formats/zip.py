@@ -25,7 +25,7 @@ from corpusdock.stores import Entry, File
 LARGEST_UNPACKED_BYTES = GIB
 _STREAMED = ("jsonl", "csv", "text", "webdataset", *media.FORMATS)
 _NOT_DATA = re.compile(
-    r"(^|/)(\.[^/]|__MACOSX/|(read_?me|licen[cs]e|copying|notice|citation|changelog)[^/]*\.txt$"
+    r"(^|/)(\.[^/]|__MACOSX/|((read_?me|licen[cs]e)([-_. ][^/]*)?|copying|notice|citation|changelog)\.txt$"
     r"|(config|state|dataset_(infos?|dict))\.json$)",
     re.I,
 )

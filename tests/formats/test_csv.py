@@ -124,6 +124,12 @@ def test_another_code_page_is_named_rather_than_guessed(tmp_path, text, encoding
     assert read(tmp_path, "a.csv", header, encoding=encoding) == ([{text: "x"}], [])
 
 
+@pytest.mark.parametrize("option", ["names", "encoding"])
+def test_an_option_of_the_wrong_type_is_named(tmp_path, option):
+    with pytest.raises(cd.Unsupported, match=option):
+        read(tmp_path, "a.csv", CLEAN, **{option: 5})
+
+
 def test_carriage_returns_in_a_cell_are_kept(tmp_path):
     assert read(tmp_path, "a.csv", 'a,b\n1,"w\rx\ry\rz"\n') == ([{"a": 1, "b": "w\rx\ry\rz"}], [])
 

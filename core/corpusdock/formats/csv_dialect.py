@@ -55,6 +55,8 @@ def detect(url: str, name: str, head: bytes, whole: bool, options: Mapping[str, 
     head = b"".join(io.BytesIO(head).readlines()[skipped:])
     usual = "\t" if name.endswith(".tsv") else ","
     given = options.get("column_names") or options.get("names")
+    if given and not isinstance(given, list | tuple):
+        raise Unsupported(f"The dataset card gives {url} `names` or `column_names` that are not a list.")
     titled = header == "infer" and not (given or skipped > bool(declared) or options.get("spark"))
 
     best = None

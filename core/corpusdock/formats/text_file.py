@@ -89,7 +89,7 @@ class TextFile:
             try:
                 "".encode(self._named)
                 return codecs.lookup(self._named).name.removesuffix("-sig")
-            except LookupError:
+            except (LookupError, TypeError):
                 raise Unsupported(f"The encoding {self._named!r}, given for {self.file.url}, is unknown.") from None
         for mark, name in _MARKS.items():
             if head.startswith(mark):

@@ -1,5 +1,6 @@
 """The corpora that are open in the helper process, and what the header says of them."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -110,8 +111,19 @@ def forget(number: int) -> None:
     from corpusdock_app.view.rows.held import release_pages
 
     release_pages(number)
-    for corpus in list(_tabs.pop(number, _Tab()).parts.values()):
-        corpus.close()
+    parts = _tabs.pop(number, _Tab()).parts
+    while parts:
+        parts.popitem()[1].close()
+    # A reader and its blocks refer to each other, and hold tens of megabytes until a full collection.
+    gc.collect()
+
+
+def only(handle: Handle) -> "cd.Corpus":
+    """Return a split for a scan, letting go of the corpora scanned before. Nothing tells this lane when they close."""
+    for number in [number for number in list(_tabs) if number != handle.number]:
+        _tabs.pop(number, None)
+    gc.collect()
+    return corpus_of(handle)
 
 
 def _at(place: "cd.Place", revision: str) -> str:

@@ -11,7 +11,7 @@ from corpusdock_app.view.find.conditions import condition_of_query, condition_of
 from corpusdock_app.view.rows.blocks import CELL_CHARACTERS, Block, block_of, one_line
 from corpusdock_app.view.rows.export import write_tables
 from corpusdock_app.view.rows.held import hold_result
-from corpusdock_app.view.work import Handle, Tick, corpus_of, ticking
+from corpusdock_app.view.work import Handle, Tick, only, ticking
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -110,7 +110,7 @@ def find(handle: Handle, folder: str, wanted: Search | str) -> Iterator[Report]:
     findings = _Findings(folder)
 
     def search(wanted: Search) -> None:
-        corpus, schema = corpus_of(handle), None
+        corpus, schema = only(handle), None
         for found in wanted.matches(corpus):
             if found.table.schema != schema:
                 schema = found.table.schema
@@ -120,7 +120,7 @@ def find(handle: Handle, folder: str, wanted: Search | str) -> Iterator[Report]:
             findings.damage.extend(map(str, found.damage))
 
     def query(sql: str) -> None:
-        with cd.query(corpus_of(handle), sql) as answer:
+        with cd.query(only(handle), sql) as answer:
             findings.where = condition_of_query(sql)
             for table in answer:
                 findings.add(table, range(findings.found_rows + 1, findings.found_rows + table.num_rows + 1))
@@ -134,7 +134,7 @@ def export_answer(handle: Handle, sql: str, path: str) -> Iterator[Tick[int]]:
     """Run a query again, and write all of its rows."""
 
     def write(_: object) -> int:
-        with cd.query(corpus_of(handle), sql) as answer:
+        with cd.query(only(handle), sql) as answer:
             return write_tables(answer, path)
 
     return ticking(write)

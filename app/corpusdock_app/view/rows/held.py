@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Spot = tuple[str, int, int, int, bool]
 """The fields of a `Position`, which the window could not unpickle without loading Arrow."""
 
-_MOST_BYTES = 48_000_000
+_MOST_BYTES = 24_000_000
 _MOST_PAGES = 64
 
 

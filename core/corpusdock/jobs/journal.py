@@ -50,7 +50,7 @@ class Journal:
         # A Mac's name changes with its network.
         self.folder = home.state_dir() / ("local" if sys.platform == "darwin" else socket.gethostname())
         self.bell = self.folder / "bell"
-        """A folder in which a file is touched whenever a job is added, changes state or is removed."""
+        """A folder in which a file is written whenever a job is added, changes state or is removed."""
         with os_errors(self.folder):
             self.bell.mkdir(parents=True, exist_ok=True)
         self.path = self.folder / "journal.sqlite"
@@ -148,7 +148,7 @@ class Journal:
 
     def _ring(self) -> None:
         with suppress(OSError):
-            (self.bell / "rung").touch()
+            (self.bell / "rung").write_bytes(b".")
 
     def output_path(self, job_id: str) -> Path:
         """Where a detached runner's own output goes, which is empty unless it crashed."""

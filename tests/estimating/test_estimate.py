@@ -160,3 +160,10 @@ def test_the_command(tmp_path):
     assert (found["fits"], found["verdict"], found["free_bytes"] > 0) == (True, "fits", True)
     text = corpusdock("estimate", url, "--to", "mds").stdout
     assert all(words in text for words in ("exact", "load_dataset", "Shard to mds", "The shard job fits.", "rough"))
+
+
+def test_the_rows_after_a_very_long_one_do_not_stand_for_it(local):
+    short = b'{"a": "x"}\n' * 1000
+    found = cd.estimate(local.put({"a.jsonl": short + b'{"a": "' + b"y" * 12_000_000 + b'"}\n' + short}))
+    assert found.rows.value < 5000
+    assert found.expanded_bytes.value == pytest.approx(12_000_000, rel=0.02)

@@ -82,11 +82,14 @@ class DiskPane(QFrame):
         self._asked: object = None
         self.picture: Picture | None = None
 
-        self.folder = QLineEdit(str(Path.home()), accessibleName="Folder to write in", placeholderText="Folder or URL")
-        self.format = QComboBox(accessibleName="Format of the shards")
+        self.folder = QLineEdit(str(Path.home()), placeholderText="Folder or URL")
+        self.format = QComboBox()
         self.format.addItems(cd.output_formats())
-        self.tokenizer = QLineEdit(accessibleName="Tokenizer", placeholderText="Hub model or tokenizer.json")
+        self.tokenizer = QLineEdit(placeholderText="Hub model or tokenizer.json")
         self.tokenizer.setClearButtonEnabled(True)
+        self.folder.setAccessibleName("Folder to write in")
+        self.format.setAccessibleName("Format of the shards")
+        self.tokenizer.setAccessibleName("Tokenizer")
         self.spinner = Spinner()
         keeping = self.spinner.sizePolicy()
         keeping.setRetainSizeWhenHidden(True)
@@ -100,7 +103,8 @@ class DiskPane(QFrame):
             *(plain_label("Tokenizer", "muted", wrap=False), (self.tokenizer, 3)),
             self.spinner,
         )
-        scroll = QScrollArea(widgetResizable=True, accessibleName="Disk needs")
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setAccessibleName("Disk needs")
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setWidget(self._results())
         self.states = StateStack(scroll)
@@ -108,7 +112,7 @@ class DiskPane(QFrame):
         self.setFocusProxy(self.tokenizer)
         for field in (self.folder, self.tokenizer):
             field.editingFinished.connect(self._estimate)
-        self.tokenizer.textChanged.connect(lambda text: text or self._estimate())
+        self.tokenizer.textChanged.connect(lambda text: None if text else self._estimate())
         self.format.currentIndexChanged.connect(self._estimate)
         self._estimate()
 

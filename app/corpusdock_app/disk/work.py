@@ -40,7 +40,7 @@ class Held:
 
 def _bar(way: "cd.Way") -> Bar:
     tightest, size = way.tightest, way.size_bytes
-    room = tightest and tightest.room_bytes + size.value - tightest.needed_bytes.value
+    room = tightest.room_bytes + size.value - tightest.needed_bytes.value if tightest else None
     parts = [(part.name, part.size_bytes.value) for part in way.parts if part.size_bytes.value]
     return Bar(way.title, parts, size, room, way.verdict, " ".join(volume.summary for volume in way.volumes))
 

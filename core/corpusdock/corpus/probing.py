@@ -15,6 +15,7 @@ from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus.index import count_rows
 from corpusdock.formats.base import Block, Reader, Reading
 from corpusdock.formats.codecs import inflate
+from corpusdock.formats.jsonl import JsonBlock
 from corpusdock.formats.slices import blocks_of
 from corpusdock.stores import File
 
@@ -76,6 +77,22 @@ class Run:
 
     def _covered(self, block: Block) -> float:
         return block.stored_bytes
+
+    def long_row_start(self) -> int | None:
+        """Return where the JSON row that this run was entered in begins, if that row is too long to pass over.
+
+        The rows after it would otherwise stand for its bytes.
+        """
+        file, step = self.reader.file, self._reading.block_bytes
+        first = self.stretches[0].blocks[0] if self.stretches else None
+        if not self.start or not isinstance(first, JsonBlock | None):
+            return None
+        if (first.run.offset if first else file.size_bytes) - self.start <= 2 * step:
+            return None
+        stop = self.start
+        while stop and (found := file.read(start := max(stop - step, 0), stop).rfind(b"\n")) < 0:
+            stop, step = start, min(2 * step, 4 * MIB)
+        return start + found + 1 if stop else 0
 
     def take_stream(self, codec: str, prefix_bytes: int, count: int, row_bytes: int) -> None:
         """Add `count` stretches spread over the start of a compressed file, which is all that can be reached.

@@ -5,7 +5,6 @@ import random
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -15,100 +14,29 @@ from msgspec.structs import replace
 
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import KIB, MIB, Figure
+from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus.access import Page, Widening
 from corpusdock.corpus.index import count_rows
 from corpusdock.corpus.probing import ParquetRun, Run
-from corpusdock.corpus.strata import standard_error, stratify, visiting_order
+from corpusdock.corpus.sample import Probe, Sample
+from corpusdock.corpus.strata import stratify, visiting_order
 from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
-from corpusdock.formats.shapes import Shape, empty_table, join_rows
+from corpusdock.formats.shapes import empty_table
 from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader
 from corpusdock.formats.suffixes import split_codec
 from corpusdock.stores import Store
 
 PROBES = 12
 PROBE_BYTES = 256 * KIB
-FINE_PROBES = 128
+FINE_PROBES = 80
 FINE_PROBE_BYTES = 112 * KIB
 """With the rest of its last row, it mostly comes in a reader's first request."""
 _THREADS = 32
 _FEWEST_ROWS = 6
 _UNWEIGHED_ROW_BYTES = {"text": -4, "mds": 4}
 _SLOW_CODECS = {"bz2": 4, "xz": 2}
-_LEAST_MARGIN = 0.012
 _RUNS = 32
 _DRAWN_WHOLE_BYTES = 8 * MIB
-
-
-@dataclass(frozen=True)
-class Probe:
-    blocks: list[Block]
-    file: int
-    stands_for_bytes: float
-    covers_bytes: float
-    borrowed_bytes: float = 0
-    """The part of what it stands for that lies in other files."""
-    doubt: float = 0
-    exact: bool = True
-    """False where it was entered at a guess, so that damage in it may be none."""
-
-    @property
-    def scale(self) -> float:
-        return self.stands_for_bytes / self.covers_bytes
-
-
-@dataclass(frozen=True)
-class Sample:
-    probes: list[Probe]
-    known_rows: int | None
-    whole: bool = False
-    broken: list[Block] = field(default_factory=list)
-    """Blocks without rows, which say why a file, or the rest of one, cannot be read."""
-
-    @property
-    def doubt(self) -> float:
-        """How far off it may be for having seen only the start of files that cannot be entered."""
-        stands = sum(probe.stands_for_bytes for probe in self.probes)
-        return sum(probe.doubt * probe.stands_for_bytes for probe in self.probes) / max(stands, 1)
-
-    def shape(self) -> Shape:
-        return join_rows(block.shape() for probe in self.probes for block in probe.blocks)
-
-    def tables(self, schema: pa.Schema) -> list[pa.Table]:
-        """Return the sound rows of each probe."""
-        return [
-            pa.concat_tables([empty_table(schema), *(block.decode(schema, partial=True).table for block in p.blocks)])
-            for p in self.probes
-        ]
-
-    def _scaled(self, amounts: Sequence[float]) -> float:
-        return sum(amount * probe.scale for amount, probe in zip(amounts, self.probes, strict=True))
-
-    def total(self, amounts: Sequence[float], rows: Sequence[int] | None = None, margin: float = 0) -> Figure:
-        """Scale an amount measured on each probe to the whole split.
-
-        Given each probe's `rows`, it goes by rows instead of bytes where they are known and predict better. `margin`
-        is the error of the amounts themselves.
-        """
-        value = self._scaled(amounts)
-        if self.whole or not value:
-            return Figure.about(value, margin) if margin and value else Figure.exactly(round(value))
-        error = standard_error(self.probes, amounts, value) / value
-        if rows and self.known_rows and (scaled_rows := self._scaled(rows)):
-            residuals = [amount - count * value / scaled_rows for amount, count in zip(amounts, rows, strict=True)]
-            by_rows, miss = standard_error(self.probes, residuals, value) / value, self.known_rows / scaled_rows
-            if by_rows < error:
-                value, error = value * miss, by_rows
-            # Rows that the sample cannot account for are rows unlike those it has seen.
-            surprise = abs(miss - 1) - 3 * standard_error(self.probes, rows, scaled_rows) / scaled_rows
-            margin = math.hypot(margin, max(surprise, 0) / max(miss, 1))
-        spread = math.hypot((2.6 + 8 / len(self.probes)) * error, self.doubt, margin, _LEAST_MARGIN)
-        return Figure(round(value), int(value / (1 + spread)), math.ceil(value * (1 + spread)))
-
-    def rows(self, tables: Sequence[pa.Table]) -> Figure:
-        if self.known_rows is not None:
-            return Figure.exactly(self.known_rows)
-        return self.total([table.num_rows for table in tables])
 
 
 class Sampler:
@@ -199,6 +127,7 @@ class Sampler:
         hits = Counter(self._visited[at] for at in chosen)
         widths = {self._visited[at]: self._strata[at].size_bytes for at in chosen}
         list(ordered_map(lambda place: self._read(place, hits[place], widths[place]), hits, _THREADS))
+        self._move_astray(chosen)
         if self._waiting and (firsts := [run.stretches[0].blocks[0] for run in self._runs.values() if run.stretches]):
             # A probe of one or two rows would favour the short ones.
             row_bytes = sum(block.weight_bytes for block in firsts[:4]) / max(
@@ -248,9 +177,20 @@ class Sampler:
                 run.take(16 * self._probe_bytes)
             else:
                 run.take(0.7 * weight_bytes, width_bytes, doubtful=self._starts[index] == [0])
-        if start and not run.stretches and not run.broken:
-            self._runs[place] = begin(0)
-            self._runs[place].take(0.7 * weight_bytes)
+
+    def _move_astray(self, chosen: Sequence[int]) -> None:
+        """Move the probes that fell in a very long row to its start, and those that found no row to the file's."""
+        for at in chosen:
+            index, start = self._visited[at]
+            run, is_json = self._runs[index, start], self.files[index].format == "jsonl"
+            other = run.long_row_start() if is_json and run.reader.enterable else None
+            if other is None and start and not run.stretches and not run.broken:
+                other = 0
+            if other is not None:
+                self._visited[at] = index, other
+                if (index, other) not in self._runs:
+                    self._read((index, other), 1, math.inf)
+        self._runs = {place: self._runs[place] for place in self._visited.values()}
 
     def _read_stream(self, index: int, codec: str, hits: int) -> Run:
         shortest, longest = (512 * KIB, 8 * MIB) if self._fine else (256 * KIB, MIB)
@@ -312,8 +252,8 @@ class Sampler:
 def take_sample(
     store: Store, files: Sequence[DataFile], columns: Sequence[str] | None = None, *, fine: bool = False
 ) -> Sample:
-    """Return a sample of a few megabytes, or with `fine` one of about eight."""
-    sampler = Sampler(store, files, columns, FINE_PROBES // 2 * fine)
+    """Return a sample of a few megabytes, or with `fine` one of about ten."""
+    sampler = Sampler(store, files, columns, FINE_PROBES * fine)
     if not sampler.read_whole():
         costly = files and (files[0].format == "parquet" or split_codec(files[0].entry.name)[1])
         sampler.visit(2 * PROBES if costly else FINE_PROBES)

@@ -30,7 +30,7 @@ def connect(**settings: str | int) -> "duckdb.DuckDBPyConnection":
     """Return a connection with no files, network, extensions or Python variables, and no way to turn them on."""
     import duckdb
 
-    return duckdb.connect(
+    connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -38,10 +38,11 @@ def connect(**settings: str | int) -> "duckdb.DuckDBPyConnection":
             # The default is a folder in the working directory, which SQL could then read and write.
             "temp_directory": "",
             **settings,
-            "enable_external_access": False,
-            "lock_configuration": True,
         }
     )
+    # `config` is applied in an order that differs between systems, and these two forbid the others.
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+    return connection
 
 
 @contextmanager

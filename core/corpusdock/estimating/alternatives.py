@@ -11,7 +11,7 @@ import msgspec
 
 from corpusdock.base.errors import CorpusdockError
 from corpusdock.base.units import Figure, format_size
-from corpusdock.corpus.sampling import Sample
+from corpusdock.corpus.sample import Sample
 from corpusdock.estimating.ways import Way, footprint
 from corpusdock.jobs.status import Settings
 from corpusdock.pipeline.options import ShardOptions

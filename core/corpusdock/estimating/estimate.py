@@ -14,7 +14,7 @@ from corpusdock.base.units import Figure, format_size, parse_size
 from corpusdock.corpus import in_memory
 from corpusdock.corpus.access import sound
 from corpusdock.corpus.corpus import Corpus, open
-from corpusdock.corpus.sampling import Sample
+from corpusdock.corpus.sample import Sample
 from corpusdock.estimating.alternatives import alternatives
 from corpusdock.estimating.survey import Survey
 from corpusdock.estimating.volumes import Verdict, Volume

@@ -14,16 +14,17 @@ from corpusdock.base.units import MIB, Figure
 from corpusdock.corpus.access import Widening
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.corpus.manifest import MANIFEST, read_manifest
-from corpusdock.corpus.sampling import FINE_PROBES, Sample, Sampler
+from corpusdock.corpus.sample import Sample
+from corpusdock.corpus.sampling import FINE_PROBES, Sampler
 from corpusdock.stores import File
 from corpusdock.stores.base import join
 
 _READ_BYTES = 21 * MIB
 _DECODED_BYTES = 28 * MIB
 _FOOTERS_BYTES = 4 * MIB
-_MOST_FOOTERS = {True: 160, False: 2000}
+_MOST_FOOTERS = {True: 128, False: 2000}
 _FIRST_PROBES = 4
-_GROWTH = 6
+_GROWTH = 8
 
 
 class Survey:

@@ -18,7 +18,8 @@ from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import KIB, MIB, Figure
 from corpusdock.corpus.access import scan_shape
 from corpusdock.corpus.corpus import Corpus
-from corpusdock.corpus.sampling import Sample, take_sample
+from corpusdock.corpus.sample import Sample
+from corpusdock.corpus.sampling import take_sample
 from corpusdock.corpus.tokenizing import INPUT_IDS, Packer
 from corpusdock.formats.base import Block, Damage, Lines
 from corpusdock.formats.registry import writer_for

@@ -24,7 +24,7 @@ def pause(seconds):
 
 
 def until(condition):
-    deadline = time.monotonic() + 40
+    deadline = time.monotonic() + 90
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("A scene never became ready.")
@@ -59,6 +59,8 @@ class Tour(ExitStack):
         for key, size_bytes in files.items():
             self.s3.client.put_object(Bucket="corpora", Key=key, Body=os.urandom(size_bytes))
         cd.copy(cd.sample_corpus(), REPO, start=False).run()
+        self.s3.client.put_object(Bucket="corpora", Key="radio.tar", Body=os.urandom(7_500_000))
+        cd.copy(f"{BUCKET}/radio.tar", "hf://datasets/lab/radio", start=False).run()
         cd.remove_finished_jobs()
         for name in ("lab/harbour-sightings", "tester/tide-tables", "open-seas/harbour-radio", "pilots/harbour-charts"):
             self.hub.storage.create(name, private=name.startswith("lab"))
@@ -86,7 +88,7 @@ class Tour(ExitStack):
         until(lambda: tab.spot and tab.corpus.corpus)
         return tab.corpus
 
-    def scenes(self, *, views):
+    def scenes(self):
         """Yield the name of each scene once the window shows it."""
         yield from self._browsing()
         yield from self._acting()
@@ -96,7 +98,7 @@ class Tour(ExitStack):
         self.window.go(Location(page="storage"))
         pause(2)
         yield "storage"
-        for name, scene in SCENES.items() if views else ():
+        for name, scene in SCENES.items():
             scene(self._corpus, self.home, until)
             yield f"view-{name}"
 
@@ -116,7 +118,7 @@ class Tour(ExitStack):
         window.go("s3://no-such-bucket/corpus")
         until(lambda: tab.states.state == "error")
         yield "error"
-        self.hub.fail("/api/datasets", 503, times=3)
+        self.hub.fail("/api/datasets", 503, headers={"Retry-After": "3"})
         window.go(Location("harbour", page="search"))
         yield "loading"
         until(lambda: tab.search.states.state != "loading")
@@ -172,10 +174,11 @@ class Tour(ExitStack):
     def _jobs(self):
         jobs = self.window.jobs
         paused = cd.copy(REPO, f"{BUCKET}/mirror/harbour-logs", limit_rate="200kB")
-        running = cd.copy(f"{BUCKET}/web-2026", "hf://datasets/lab/web-2026", limit_rate="500kB")
-        until(lambda: paused.status().done_bytes)
+        until(lambda: paused.status().done_bytes > 300_000)
         paused.pause()
+        running = cd.copy("hf://datasets/lab/radio", f"{BUCKET}/mirror/radio", limit_rate="300kB")
         jobs.select(running.id)
+        self.window.change("jobs_height", 272)
         until(lambda: len(jobs.model.rates.get(running.id, ())) > 16)
         self.window.toast.hide()
         yield "jobs"

@@ -51,7 +51,7 @@ def take(folder, scale, names):
 
     app = QApplication([])
     with Tour(Path(os.environ["HOME"])) as tour:
-        for name in tour.scenes(views=folder is not None):
+        for name in tour.scenes():
             modes = ("light", "dark") if folder else [FOR_THE_DOCS[name]] if name in FOR_THE_DOCS else []
             for mode in modes if not names or name in names else ():
                 tour.window.change("theme", mode)
@@ -59,7 +59,9 @@ def take(folder, scale, names):
                 path = folder / f"{name}-{mode}{'@2x' * (scale == 2)}.png" if folder else DOCS / f"{name}.png"
                 picture(tour.window).save(str(path))
                 if not folder:
-                    Image.open(path).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
+                    Image.open(path).convert("RGB").save(path, optimize=True)
+            if folder is None and name == list(FOR_THE_DOCS)[-1]:
+                break
     app.quit()
 
 

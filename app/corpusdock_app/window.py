@@ -294,7 +294,7 @@ class Window(QMainWindow):
             self.show_job(job.id)
             self.jobs.do("open")
 
-        text = f"{job_words.title(job)} {'is done' if done else 'failed'}."
+        text = f"“{job_words.title(job)}” {'is done' if done else 'failed'}."
         self.toast.say(text, "good" if done else "danger", ("Open" if done else "Show", follow))
         if not self.isActiveWindow():
             notify_desktop(self, "A job is done" if done else "A job failed", text)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from corpusdock_app.background import Background
@@ -28,7 +28,7 @@ class ConnectionsDialog(Dialog):
     def __init__(
         self, parent: QWidget, background: Background, name: str | None = None, new: str | None = None
     ) -> None:
-        about = "Keys and tokens go to the system keyring. AWS settings and the Hub login work with no connection."
+        about = "Keys and tokens go to the system keyring. Your AWS settings and Hub login already work as they are."
         super().__init__(parent, "Connections", about, dismiss="Close")
         self._background = background
         self._saved: list[work.Described] = []
@@ -36,6 +36,7 @@ class ConnectionsDialog(Dialog):
         self.list = QListWidget()
         self.list.setAccessibleName("Connections")
         self.list.setFixedWidth(190)
+        self.list.setIconSize(QSize(16, 16))
         set_role(self.list, "boxed")
         self.name = QLineEdit(placeholderText="Such as lab-minio")
         self.service, self.sign_in = QComboBox(), QComboBox()

@@ -19,7 +19,8 @@ _ROOT = QModelIndex()
 def verb(job: Job) -> str:
     if job.kind != "copy":
         return job.kind.capitalize()
-    return "Upload" if is_remote(job.destination) else "Download" if is_remote(job.source) else "Copy"
+    ends = is_remote(job.source), is_remote(job.destination)
+    return {(False, True): "Upload", (True, False): "Download"}.get(ends, "Copy")
 
 
 def title(job: Job) -> str:
@@ -33,6 +34,9 @@ def status(job: Job) -> str:
         parts = [job.phase.capitalize() or "Starting", progress]
         parts += [f"{job.done_files:,} of {job.total_files:,} files"] if job.total_files > 1 else []
         parts += [f"{duration(job.seconds_left)} left"] if job.seconds_left else []
+    elif job.state == "done" and job.kind == "shard":
+        # Its bytes count the work of every pass, and are not the size of anything.
+        parts = ["Done", *job.notes[:1]]
     elif job.state == "done":
         parts = ["Done", size(job.total_bytes), *([counted(job.total_files, "file")] if job.total_files else [])]
     else:

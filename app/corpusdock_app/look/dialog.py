@@ -86,6 +86,7 @@ class Question(Dialog):
         self.yes = self.add_main_button(yes, self.accept)
         self.message = plain_label(text)
         self.arrange(self.message, extras=extras)
+        self.yes.setFocus()
         self.setMinimumWidth(460)
 
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from corpusdock_app.look.dialog import Verdict
 from corpusdock_app.look.states import Step
-from corpusdock_app.look.widgets import button, row, set_role, tool_button
+from corpusdock_app.look.widgets import button, column, row, set_role, tool_button
 
 _SHOWN_MS = 8000
 
@@ -20,7 +20,13 @@ class Toast(QFrame):
         self.verdict, self.action = Verdict(), button("", self._act, role="link")
         self._timer = QTimer(self, singleShot=True, interval=_SHOWN_MS)
         self._timer.timeout.connect(self.hide)
-        row((self.verdict, 1), self.action, tool_button("x", "Dismiss", self.hide), on=self, margins=(12, 8, 6, 8))
+        row(
+            (column(None, self.verdict, None, spacing=0), 1),
+            self.action,
+            tool_button("x", "Dismiss", self.hide),
+            on=self,
+            margins=(12, 8, 6, 8),
+        )
         over.installEventFilter(self)
         self.hide()
 
@@ -43,7 +49,7 @@ class Toast(QFrame):
     def _place(self) -> None:
         width = min(420, self._over.width() - 32)
         height = max(self.heightForWidth(width), self.minimumSizeHint().height())
-        self.setGeometry(self._over.width() - width - 20, self._over.height() - height - 16, width, height)
+        self.setGeometry(self._over.width() - width - 20, self._over.height() - height - 52, width, height)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():

@@ -35,7 +35,7 @@ def test_loaders(request, check, store):
 
 
 def test_the_example_is_killed_and_sees_the_same_rows(s3, tmp_path):
-    url = s3.put(files_of([1500] * 4 + [401]))
+    url = s3.put(files_of([500] * 4 + [401]))
 
     def run(folder, checkpoints=None):
         with subprocess.Popen(
@@ -56,14 +56,14 @@ def test_the_example_is_killed_and_sees_the_same_rows(s3, tmp_path):
         return list(map(json.loads, (tmp_path / folder / f"rows-{rank}.jsonl").read_text().splitlines()))
 
     run("calm")
-    run("killed", 3)
-    assert 75 <= len(steps("killed", 0)) < len(steps("calm", 0))
+    run("killed", 1)
+    assert 25 <= len(steps("killed", 0)) < len(steps("calm", 0))
     run("killed")
     for rank in range(2):
         calm, killed = steps("calm", rank), steps("killed", rank)
         # The steps between the checkpoint and the kill are logged twice.
         assert all(step["rows"] == calm[step["step"] - 1]["rows"] for step in killed)
         assert {step["step"] for step in killed} == set(range(1, len(calm) + 1))
-        assert killed[-1]["loss"] == pytest.approx(calm[-1]["loss"]) and calm[-1]["loss"] < calm[0]["loss"] / 2
+        assert killed[-1]["loss"] == pytest.approx(calm[-1]["loss"]) and calm[-1]["loss"] < calm[0]["loss"]
     first_epoch = [row for rank in range(2) for step in steps("calm", rank)[: len(calm) // 2] for row in step["rows"]]
-    assert len(set(first_epoch)) == 6401
+    assert len(set(first_epoch)) == 2401

@@ -19,7 +19,7 @@ from corpusdock.corpus.stream.catalog import ENOUGH_LANES, Catalog, Entry, Ints
 from corpusdock.corpus.stream.shares import Team
 
 LANES = 32
-WINDOW_BYTES = 64 * MIB
+WINDOW_BYTES = 48 * MIB
 WIDE_WINDOW_BYTES = 160 * MIB
 """Makes up for having few lanes."""
 _STEP_BYTES = 4 * MIB

@@ -50,14 +50,14 @@ def patiently(items: Iterable[T]) -> Generator[T, None, None]:
 
 
 class Crew:
-    """A thread for each lane, which does that lane's steps in order."""
+    """Threads that each do the steps of some lanes, in order."""
 
-    def __init__(self, lanes: int) -> None:
+    def __init__(self, threads: int) -> None:
         self._control, self._pid = Patient(), os.getpid()
-        self._threads = [ThreadPoolExecutor(1, "corpusdock-stream") for _ in range(lanes)]
+        self._threads = [ThreadPoolExecutor(1, "corpusdock-stream") for _ in range(threads)]
 
     def submit(self, lane: int, step: Callable[[], T]) -> Future[T]:
-        future = self._threads[lane].submit(copy_context().run, self._control.run, step)
+        future = self._threads[lane % len(self._threads)].submit(copy_context().run, self._control.run, step)
         _under_way.add(future)
         future.add_done_callback(_under_way.discard)
         return future

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpusdock.base.errors import UsageError
+from corpusdock.base.threads import cores
 from corpusdock.base.units import MIB
 from corpusdock.corpus.stream.catalog import Ints
 from corpusdock.corpus.stream.lanes import Cursor, Lane, Shelf, Step
@@ -22,6 +23,7 @@ from corpusdock.corpus.stream.shares import Span, Stint, Team, left_after, lengt
 _CHUNK_BYTES = MIB
 _CHUNK_ROWS = 2048
 _EMPTY_LAPS = 100
+_LOCAL_THREADS, _REMOTE_THREADS = 4, 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class _Window:
 
 def _windows(shelf: Shelf, plan: Iterable[Sequence[Callable[[], Step]]], lanes: int) -> Iterator[_Window]:
     """Yield a window for each list of steps in `plan`, while the next is read. Each is emptied after its turn."""
-    crew, plan = Crew(lanes), iter(plan)
+    # The allocator keeps freed memory for each thread, so there are only as many as can be kept busy.
+    crew, plan = Crew(min(lanes, _REMOTE_THREADS if shelf.store.remote else min(cores(), _LOCAL_THREADS))), iter(plan)
     pending: deque[list[Future[Step]]] = deque()
 
     def begin() -> None:
@@ -59,15 +62,17 @@ def _windows(shelf: Shelf, plan: Iterable[Sequence[Callable[[], Step]]], lanes: 
         if shelf.store.remote:
             begin()
         steps = [future.result() for future in pending.popleft()]
-        if not shelf.store.remote:
-            begin()
         tables = [table for step in steps for table in step.tables]
         return _Window([step.start for step in steps], joined(tables).combine_chunks() if tables else None)
 
     try:
         begin()
         while pending:
-            yield (window := collect())
+            window = collect()
+            pa.default_memory_pool().release_unused()
+            if not shelf.store.remote:
+                begin()
+            yield window
             window.table = None
     finally:
         crew.close()

@@ -148,3 +148,15 @@ def test_a_worker_without_credentials_stops_the_job_before_it_starts(source, s3,
     with pytest.raises(cd.Denied, match="The worker tcp://"):
         shard(source.put({"a.jsonl": jsonl(ROWS[:9])}), s3.url, cluster=cluster.address)
     assert s3.files() == {}
+
+
+def test_kills_while_the_schema_widens_and_another_format_is_replaced(source, site, tmp_path):
+    rows = [{"id": n, "text": "word " * 200, **({"late": n} if n == 4321 else {})} for n in range(12_000)]
+    url = source.put({"a.jsonl.gz": jsonl([{**row, "noise": os.urandom(200).hex()} for row in rows], "gzip")})
+    shard(url, site.url, to="mds", where="id < 9")
+    arguments = ["--shard-size=500kB", "--holdout=dev=1%", "--overwrite"]
+    for moment in ("^ misfit", "scan_portion", "^ schema", "^w/.* shard/000001", "^ replaces", "^ publishing"):
+        kill_after(moment, 1, "shard", url, site.url, *arguments)
+        assert cd.verify(site.url) == cd.Verification(9, [])
+    corpusdock("shard", url, site.url, *arguments)
+    assert site.files() == undisturbed(tmp_path, url, *arguments)

@@ -12,7 +12,9 @@ import yaml
 
 import corpusdock as cd
 from benchmarks.harness import folder_bytes
+from corpusdock.formats.base import Lines
 from corpusdock.jobs.tasks import Threads
+from corpusdock.pipeline.recipe import joined
 from tests.sharding.helpers import in_files, manifest, shard
 from tests.support.commands import corpusdock, json_output
 from tests.support.corpora import documents, jsonl, parquet_rows
@@ -144,8 +146,9 @@ def test_a_job_that_cannot_fit_says_so_before_it_starts(source, s3):
 
 
 def test_the_limit_holds_when_the_sample_misleads(source, local, sharded):
-    rows = [*ROWS, *({"id": -1, "text": "a" * 100_000, "lang": "en"} for _ in range(200))]
-    url = source.put({"a.jsonl.gz": jsonl(rows, "gzip")})
+    noise = [{"id": -2, "text": random.Random(n).randbytes(1000).hex(), "lang": "en"} for n in range(1500)]
+    swelling = [{"id": -1, "text": "a" * 100_000, "lang": "en"}] * 200
+    url = source.put({"a.jsonl.gz": b"".join(jsonl(rows, "gzip") for rows in (noise, swelling, ROWS[:1]))})
     with pytest.raises(cd.Refused, match="higher --scratch-limit"):
         shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="12MB")
     shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="50MB")
@@ -177,3 +180,8 @@ def test_a_tasks_message_is_small_however_many_its_files(source, sharded, monkey
     monkeypatch.setattr(Threads, "run", weighing)
     sharded(source.put(in_files(ROWS[:1000], 1000)), shuffle=True, dedup="id")
     assert 0 < max(sizes) < 4000
+
+
+def test_halving_lines_does_not_copy_a_huge_row():
+    whole = joined([Lines(b"{}\n", 1), Lines(b"{}\n{}\n", 2)])
+    assert all(half.data.obj is whole.data.obj for half in whole.halves())

@@ -48,9 +48,9 @@ def joined(parts: Sequence[Batch]) -> Batch:
     """Return one or more batches as one. Tables come out in one chunk, since chunks affect what writers write."""
     if not isinstance(parts[0], Lines):
         return pa.concat_tables(parts).combine_chunks()
-    if len(parts) == 1:
-        return parts[0]
-    return Lines(b"".join(part.data for part in parts), sum(part.count for part in parts))
+    data = parts[0].data if len(parts) == 1 else b"".join(part.data for part in parts)
+    # A view, because halving bytes would copy a huge row at every step.
+    return Lines(memoryview(data), sum(part.count for part in parts))
 
 
 def carried_columns(options: ShardOptions, passes_lines: bool) -> list[str] | None:

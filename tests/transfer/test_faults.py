@@ -97,7 +97,7 @@ source, disk = sys.argv[1], pathlib.Path(sys.argv[2])
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "none", disk], check=True)
 os.environ["CORPUSDOCK_HOME"] = str(disk / "home")
 (disk / "filler").write_bytes(bytes(20 << 20))
-job = cd.copy(source, disk / "out")
+job = cd.copy(source, disk / "out", ignore_space=True)
 try:
     print(wait_until(lambda: " MB there" in (reason := job.status().reason or "") and reason, "the wait", 40))
     assert not (disk / "out/blob").exists()

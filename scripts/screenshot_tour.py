@@ -59,8 +59,6 @@ class Tour(ExitStack):
         for key, size_bytes in files.items():
             self.s3.client.put_object(Bucket="corpora", Key=key, Body=os.urandom(size_bytes))
         cd.copy(cd.sample_corpus(), REPO, start=False).run()
-        self.s3.client.put_object(Bucket="corpora", Key="radio.tar", Body=os.urandom(7_500_000))
-        cd.copy(f"{BUCKET}/radio.tar", "hf://datasets/lab/radio", start=False).run()
         cd.remove_finished_jobs()
         for name in ("lab/harbour-sightings", "tester/tide-tables", "open-seas/harbour-radio", "pilots/harbour-charts"):
             self.hub.storage.create(name, private=name.startswith("lab"))
@@ -176,9 +174,10 @@ class Tour(ExitStack):
         paused = cd.copy(REPO, f"{BUCKET}/mirror/harbour-logs", limit_rate="200kB")
         until(lambda: paused.status().done_bytes > 300_000)
         paused.pause()
-        running = cd.copy("hf://datasets/lab/radio", f"{BUCKET}/mirror/radio", limit_rate="300kB")
-        jobs.select(running.id)
-        self.window.change("jobs_height", 272)
+        (self.home / "radio.tar").write_bytes(os.urandom(90_000_000))
+        running = cd.copy(self.home / "radio.tar", f"{BUCKET}/harbour-radio", limit_rate="4MB")
+        # The log of the upload would show its local path, so the paused job is the one selected.
+        jobs.select(paused.id)
         until(lambda: len(jobs.model.rates.get(running.id, ())) > 16)
         self.window.toast.hide()
         yield "jobs"

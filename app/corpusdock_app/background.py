@@ -21,7 +21,7 @@ Lane = Literal["browse", "rows", "query", "act"]
 - act: whatever changes something. It is never killed for being slow, and never repeated.
 """
 
-_IDLE_MS: dict[str, int] = {"rows": 300_000, "query": 45_000, "act": 10_000}
+_IDLE_MS: dict[str, int] = {"rows": 300_000, "query": 15_000, "act": 10_000}
 _CANCEL_MS = 1500
 
 

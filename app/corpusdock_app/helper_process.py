@@ -1,5 +1,6 @@
 """The window's end of one helper process. No call but `stop` ever waits for it."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -22,6 +23,9 @@ class HelperProcess:
         # -P keeps the working folder, which may be a downloaded corpus, off the import path.
         program = [sys.executable, *([] if getattr(sys, "frozen", False) else ["-P", "-m", "corpusdock_app"])]
         options: dict[str, Any] = {"start_new_session": True}
+        if lane in ("rows", "query"):
+            # glibc then gives freed memory back. The other lanes start jobs, which would inherit this and slow down.
+            options["env"] = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "262144", **os.environ}
         if sys.platform == "win32":
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         self._process = subprocess.Popen([*program, FLAG], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)

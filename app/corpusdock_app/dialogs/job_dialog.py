@@ -190,7 +190,7 @@ class JobDialog(Dialog):
         request, submit, summary = self.request(), self.background.submit, self.summary
         self._typing.stop()
         if (
-            self._is_new("parts", (request.source, request.only("src_connection", "config", "split")))
+            self._is_new("parts", (request.source, request.only("src_connection", "encoding", "config", "split")))
             and request.source
         ):
             # A folder that is no corpus can still be copied, and the estimate reports a fault that matters.

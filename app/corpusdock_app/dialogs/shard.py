@@ -51,7 +51,7 @@ class ShardDialog(JobDialog):
         self.dedup = self.add("dedup", "Deduplicate by", Choice("Keep duplicates"), advanced=True)
         self.add("seed", "Seed", Number("0", 2**31 - 1), advanced=True)
         self.compression = self.add("compression", "Compression", Suggested(""), advanced=True)
-        self.add("encoding", "Text encoding", Text("Only if text files read wrongly, such as cp1252"), advanced=True)
+        self.add("encoding", "Text encoding", Text("For files that are not UTF-8, such as cp1252"), advanced=True)
         self.add("skip_bad_rows", "", Flag("Skip damaged rows, and list them in the log"), advanced=True)
         self.add_section("Tokens")
         self.tokenizer = self.add("tokenizer", "Tokenizer", Text("A Hub model, or a tokenizer.json"), advanced=True)

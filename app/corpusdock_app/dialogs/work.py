@@ -10,6 +10,7 @@ from corpusdock_app.look.words import counted, duration, size
 
 _NOT_FOR_ESTIMATES = {
     "config", "split", "src_connection", "ignore_space", "overwrite", "public", "restart", "limit_rate", "cluster",
+    "encoding",
 }  # fmt: skip
 
 
@@ -49,13 +50,14 @@ class Audience:
 
 
 @lru_cache(maxsize=2)
-def _opened(url: str, connection: str | None, _dialog: int) -> "cd.Corpus":
+def _opened(url: str, connection: str | None, encoding: str | None, _dialog: int) -> "cd.Corpus":
     """Each dialog lists its source once, however often its options change."""
-    return cd.open(url, connection=connection)
+    return cd.open(url, connection=connection, encoding=encoding)
 
 
 def _corpus(request: Request, dialog: int, *parts: str) -> "cd.Corpus":
-    return _opened(request.source, request.options.get("src_connection"), dialog).select(**request.only(*parts))
+    reading = request.options.get("src_connection"), request.options.get("encoding")
+    return _opened(request.source, *reading, dialog).select(**request.only(*parts))
 
 
 def compressions() -> dict[str, list[str]]:

@@ -168,3 +168,14 @@ def test_an_image_is_measured_in_bytes(local):
     url = local.put({"a.png": b"\x89" * 1000, "b.png": b"\x89" * 1000, "c.png": b"\0"})
     image = cd.stats(url).columns[0]
     assert (image.mean, image.distinct, image.histogram[0].low) == (pytest.approx(667), 3, 1)
+
+
+def test_a_gap_in_numbered_shards_is_mentioned(local):
+    url = local.put({f"data/train-0000{n}-of-00003.jsonl": b'{"a":1}\n' for n in (0, 2)})
+    assert cd.open(url).info().notes == ["Going by their names, 'train' lacks 1 shard."]
+    assert cd.open(f"{url}/data/train-00000-of-00003.jsonl").info().notes == []
+
+
+def test_a_title_that_could_be_the_header_is_not_guessed(local):
+    with pytest.raises(cd.Damaged, match="may be a title or a header"):
+        cd.open(local.put({"a.csv": b"first name,\nAda,x\nBo,y\n"})).rows()

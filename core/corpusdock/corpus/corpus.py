@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from corpusdock.base.errors import Damaged, NotFound, UsageError
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import Figure
+from corpusdock.base.units import Figure, plural
 from corpusdock.corpus import access, schemas
 from corpusdock.corpus.access import Page, Position
 from corpusdock.corpus.assignment import Layout
 from corpusdock.corpus.card_configs import card_features
 from corpusdock.corpus.layout import Survey, discover
+from corpusdock.corpus.names import absent_shards
 from corpusdock.corpus.sampling import random_rows
 from corpusdock.corpus.table import SplitTable
 from corpusdock.formats.base import Damage
@@ -153,7 +154,12 @@ class Corpus:
         layout = self._layout()
         splits = [self.chosen_split] if self.chosen_split else self.splits
         partial = [name for name in splits if layout.is_partial(self.config, name)]
-        return self._survey.notes + [f"The Hub converted only the first 5 GB or so of {name!r}." for name in partial]
+        notes = self._survey.notes + [f"The Hub converted only the first 5 GB or so of {name!r}." for name in partial]
+        if self.listed and self.place.path == self.root.path:
+            for name in splits:
+                if absent := absent_shards([file.entry.path for file in layout.splits(self.config).get(name, [])]):
+                    notes.append(f"Going by their names, {name!r} lacks {plural(absent, 'shard')}.")
+        return notes
 
     @property
     def damage(self) -> list[Damage]:

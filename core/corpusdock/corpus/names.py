@@ -1,6 +1,8 @@
 """What a file's path says about it."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 from corpusdock.formats.registry import format_of
@@ -21,6 +23,7 @@ _SIDECAR = re.compile(
     re.IGNORECASE,
 )
 _SPARK_PART = re.compile(r"part-\d{5,}-(?:tid-\d+-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NUMBERED = re.compile(r"(.*)-\d{5,}-of-(\d{5,})")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -42,6 +45,12 @@ def is_sidecar(relative: str) -> bool:
 
 def is_spark_part(name: str) -> bool:
     return bool(_SPARK_PART.match(name))
+
+
+def absent_shards(paths: Iterable[str]) -> int:
+    """Return how many files are missing from sets named like train-00000-of-00003."""
+    present = Counter(found.groups() for path in paths if "-of-" in path and (found := _NUMBERED.match(path)))
+    return sum(max(int(total) - count, 0) for (_, total), count in present.items())
 
 
 def partitions(folder: str) -> dict[str, str | None]:

@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from uuid import uuid4
 
 from corpusdock.base import home
 
@@ -43,6 +44,6 @@ def _write(path: Path, rows: int, chance: random.Random) -> None:
         details = {"ship": ship, "cargo": chance.sample(_CARGO, chance.randint(1, 3))}
         row = {"id": number, "language": language, "text": text, "score": round(chance.random(), 3), "meta": details}
         lines.append(json.dumps(row, ensure_ascii=False) + "\n")
-    partial = path.with_name(f".{path.name}")
+    partial = path.with_name(f".{path.name}.{uuid4().hex}")
     partial.write_text("".join(lines), encoding="utf-8", newline="")
     partial.replace(path)

@@ -69,9 +69,14 @@ def detect(url: str, name: str, head: bytes, whole: bool, options: Mapping[str, 
         agreeing = sum(len(row.cells) == width for row in rows) if width > 1 else 0
         score = (agreeing / max(len(rows), 1), -sum(not record.blank for record in records[:first]))
         if best is None or (score > best[0] and score[0] > 0.5):
-            best = score, syntax, rows
+            best = score, syntax, rows, [record for record in records[:first] if not record.blank]
     assert best is not None
-    _, syntax, rows = best
+    _, syntax, rows, above = best
+    if len(above) == 1 and _may_be_header(above[0], rows):
+        raise Damaged(
+            f"{url} opens with {above[0].cells[0]!r}, which may be a title or a header with an unnamed column. "
+            "Remove the title, or name the column."
+        )
 
     rows = rows[header if isinstance(header, int) else 0 :]
     if not rows:
@@ -136,6 +141,12 @@ def _names_numbers(rows: list[_Record]) -> bool:
         top and not _NUMBER.fullmatch(top) and any(rest) and all(map(_NUMBER.fullmatch, filter(None, rest)))
         for top, *rest in columns
     )
+
+
+def _may_be_header(title: _Record, rows: list[_Record]) -> bool:
+    """Return whether a line such as `first name,` over two columns of words could as well be naming them."""
+    directly_above = bool(rows) and rows[0].last_line == title.last_line + 1
+    return directly_above and len(title.cells) == 2 == len(title.cells[0].split()) and not _names_numbers(rows)
 
 
 def _header_index(records: list[_Record], *, expected: bool) -> int:

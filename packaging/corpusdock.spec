@@ -19,7 +19,7 @@ analysis = Analysis(
     # Formats, stores and the public API are all imported by name.
     hiddenimports=collect_submodules("corpusdock") + collect_submodules("corpusdock_app"),
     datas=[
-        *collect_data_files("corpusdock", includes=["*.pyi"]),
+        *collect_data_files("corpusdock", includes=["**/*.pyi"]),
         *collect_data_files("corpusdock_resources"),
         *collect_data_files("qtawesome", includes=["fonts/phosphor*"]),
         # For keyring's backends, `doctor`, and the comparison of versions with a cluster's.

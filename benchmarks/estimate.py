@@ -21,6 +21,11 @@ from corpusdock.stores import File
 from tests.support.tokenizer import gpt2
 
 FIGURES = ("rows", "expanded_bytes", "output_bytes", "tokens")
+COSTED = [
+    *(("documents", suffix, files) for suffix in ("jsonl", "jsonl.gz", "parquet") for files in (1, 150, 3000)),
+    ("short", "jsonl", 150),
+    ("images", "parquet", 150),
+]
 
 
 @contextmanager
@@ -148,29 +153,23 @@ def accuracy(folder, seed, only):
 
 
 def cost(folder):
-    """The Hub stores equal files once, so a large corpus is cheap to set up."""
+    """Every file of a corpus is one blob on the stand-in Hub, so a large one takes no room."""
     rows = []
     with remote("hub", folder) as (site, relay):
-        for suffix, files in (
-            ("jsonl", 1),
-            ("jsonl", 500),
-            ("jsonl.gz", 1),
-            ("jsonl.gz", 500),
-            ("parquet", 100),
-            ("parquet", 500),
-        ):
-            content = next(
-                corpora.corpus("documents", 100_000_000 if files == 1 else 12_000_000, suffix, 1).iterdir()
-            ).read_bytes()
-            name = f"{files}-{suffix.replace('.', '-')}"
-            url = site.put({f"{name}/{number}.{suffix}": content for number in range(files)})
-            corpus = cd.open(f"{url}/{name}")
+        storage = site.server.storage
+        for number, (kind, suffix, files) in enumerate(COSTED):
+            path = next(corpora.corpus(kind, 60_000_000, suffix, 1).iterdir())
+            file, repo = storage.large(storage.add_blob([path.read_bytes()])), f"tester/costed-{number}"
+            tree = {f"{index}.{suffix}": file for index in range(files)}
+            storage.commit(storage.create(repo, private=True), "refs/heads/main", tree, "Add files")
+            corpus = cd.open(f"hf://datasets/{repo}")
             corpus.files()
             relay.reset_counts()
             started = time.perf_counter()
             times = [time.perf_counter() - started for _ in cd.estimates(corpus)]
-            size, read = cd.format_size(files * len(content)), cd.format_size(relay.bytes_down)
-            rows.append([f"{files} {suffix}, {size}", f"{times[0]:.1f} s", f"{times[-1]:.1f} s", read, relay.requests])
+            size, read = cd.format_size(files * path.stat().st_size), cd.format_size(relay.bytes_down)
+            name = f"{kind}, {files} {suffix}, {size}"
+            rows.append([name, f"{times[0]:.1f} s", f"{times[-1]:.1f} s", read, relay.requests])
     print()
     print_table(["At 30 ms and 50 MB/s", "First answer", "Last (target 3 s)", "Read (target 32 MB)", "Requests"], rows)
 

@@ -205,6 +205,16 @@ class Corpus:
         schema = self._table(layout).schema_shape().schema()
         return schemas.described(schema, card_features(layout.card.metadata, self.config))
 
+    @property
+    def class_labels(self) -> dict[str, list[str]]:
+        """The class names of each labelled column. Unlike `features`, this never reads a text format whole."""
+        if self.format in ("jsonl", "json", "csv", "text"):
+            told = card_features(self._layout().card.metadata, self.config)
+            features = schemas.described(self.page(0, 100).table.schema, told) if told else {}
+        else:
+            features = self.features
+        return {name: list(map(str, f["names"])) for name, f in features.items() if f.get("_type") == "ClassLabel"}
+
     def row_count(self) -> Figure:
         """Return the split's rows, from a little reading. An estimate improves as the index grows.
 

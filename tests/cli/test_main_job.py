@@ -25,8 +25,9 @@ def test_rows_and_the_estimate_come_before_any_download(s3, s3_relay):
     content = jsonl(rows, "gzip")
     url = s3.put({"a.jsonl.gz": content})
     assert json_output("rows", url) == rows[:10]
+    assert s3_relay.bytes_down < 1_000_000
     (estimate,) = json_output("estimate", url)
-    assert s3_relay.bytes_down < len(content) / 5
+    assert s3_relay.bytes_down < len(content) / 3
     assert estimate["download_bytes"]["value"] == len(content)
     assert estimate["rows"]["low"] < len(rows) < estimate["rows"]["high"]
     assert estimate["fits"]

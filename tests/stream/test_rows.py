@@ -2,6 +2,8 @@ import datetime
 import decimal
 import io
 import json
+import subprocess
+import sys
 from collections import Counter
 
 import pyarrow as pa
@@ -12,7 +14,7 @@ from tokenizers import Tokenizer
 import corpusdock as cd
 from corpusdock.corpus import schemas
 from corpusdock.formats.json_values import shape_of_objects
-from tests.stream.helpers import encoded, files_of, ids, in_stints, saved
+from tests.stream.helpers import encoded, files_of, ids, in_stints, rows_of, saved
 
 
 def by_id(rows):
@@ -144,3 +146,53 @@ def test_mixing(tmp_path, local, small_windows, uncounted, gpt2):
     assert len(json.dumps(stream.state_dict())) < 2000
     with pytest.raises(cd.UsageError, match="weights"):
         cd.mix(corpora, [1])
+
+
+def test_a_schema_learnt_between_two_runs_does_not_move_the_rows(local, uncounted, monkeypatch):
+    monkeypatch.setattr("corpusdock.corpus.stream.order.WIDE_WINDOW_BYTES", 8_000_000)
+    early = rows_of(0, 20_000, width=400)
+    late = [{"id": 20_000} | {f"extra {n}": n for n in range(100)}]
+    monkeypatch.setattr(schemas, "likely_shape", lambda *_: shape_of_objects(early[:5]))
+    corpus = cd.open(local.put({"a.jsonl.gz": encoded(early + late, "jsonl.gz")}))
+    stream = corpus.stream(shuffle=True)
+    first, state = ids(stream, 1000), saved(stream)
+    assert len(corpus.scan_schema()) == 103
+    resumed = corpus.stream(shuffle=True)
+    resumed.load_state_dict(state)
+    assert sorted(first + (rest := ids(resumed))) == list(range(20_001)) and rest == ids(stream)
+
+
+def test_packing_resumes_only_on_the_same_text(local, gpt2):
+    corpus = cd.open(local.put({"a.jsonl": encoded([{"text": "a b c", "title": "d"}] * 9, "jsonl")}))
+    stream = corpus.stream(tokenizer=gpt2, sequence_length=3)
+    next(iter(stream))
+    with pytest.raises(cd.UsageError, match="text='text', not 'title'"):
+        corpus.stream(tokenizer=gpt2, sequence_length=3, text="title").load_state_dict(saved(stream))
+
+
+def test_a_transform_cannot_end_an_epoch_in_silence(local):
+    stream = cd.open(local.put(files_of([5]))).stream(transform=lambda row: next(iter(range(row["id"], 3))))
+    with pytest.raises(cd.UsageError, match="StopIteration"):
+        list(stream)
+
+
+def test_a_hopeless_filter_of_a_tiny_corpus_is_told_soon(local):
+    asked = []
+    with pytest.raises(cd.UsageError, match="keeps none"):
+        list(cd.open(local.put(files_of([1]))).stream(filter=asked.append, epoch_length=1))
+    assert len(asked) < 200
+
+
+def test_a_date_that_python_cannot_hold(tmp_path):
+    table = pa.table({"when": pa.array([2**60], pa.timestamp("us"))})
+    pq.write_table(table, tmp_path / "a.parquet")
+    corpus = cd.open(tmp_path / "a.parquet")
+    with pytest.raises(cd.Unsupported, match="batch_size"):
+        list(corpus.stream())
+    assert list(corpus.stream(batch_size=1)) == table.to_batches()
+
+
+def test_the_first_row_does_not_wait_for_pandas(local):
+    code = "import sys, corpusdock; next(iter(corpusdock.open(sys.argv[1]).stream(shuffle=True))); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, local.put(files_of([5, 5]))], text=True).split()
+    assert "pyarrow" in modules and "pandas" not in modules

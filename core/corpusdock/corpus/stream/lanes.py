@@ -53,6 +53,7 @@ class _Found(NamedTuple):
     skipped: int
     """The rows that were passed over at the start of that part."""
     table: pa.Table
+    weight_bytes: int
 
 
 class Step(NamedTuple):
@@ -69,6 +70,7 @@ class Lane:
         self._shelf, self._catalog = shelf, shelf.catalog
         self._at = start
         self._held: pa.Table | None = None
+        self._block_bytes = 0
         self._found = _Reading(shelf, units, start, lanes).tables()
 
     def take_rows(self, count: int) -> Step:
@@ -91,7 +93,8 @@ class Lane:
         step, taken = Step(self._at, []), 0
         while taken < size_bytes and (table := self._next(None)) is not None:
             step.tables.append(table)
-            taken += max(table.nbytes, 64 * table.num_rows)
+            # Not the table's own size, which changes with the schema: a resumed window must have the same rows.
+            taken += max(self._block_bytes, 64 * table.num_rows)
         return step
 
     def _next(self, most: int | None) -> pa.Table | None:
@@ -105,7 +108,7 @@ class Lane:
                 row = 0
             if found[:2] != (self._at.piece, self._at.part):
                 self._at = Cursor(found.piece, row, found.part, row - found.skipped)
-            self._held = found.table
+            self._held, self._block_bytes = found.table, found.weight_bytes
         table = self._held.slice(0, most)
         self._held = self._held.slice(table.num_rows) if table.num_rows < self._held.num_rows else None
         self._at = self._at._replace(row=self._at.row + table.num_rows)
@@ -165,4 +168,8 @@ class _Reading:
             yield block
 
     def _decoded(self, where: tuple[int, int, int], blocks: Iterator[Block], skip: int = 0) -> Iterator[_Found]:
-        return (_Found(*where, table.slice(skip)) for table in map(self._shelf.decoding.decode, blocks))
+        def found(block: Block) -> _Found:
+            return _Found(*where, self._shelf.decoding.decode(block).slice(skip), block.weight_bytes)
+
+        # A generator would keep each block alive beside its table.
+        return map(found, blocks)

@@ -85,6 +85,7 @@ class Plan:
         return {name: getattr(options, name) for name in names} | {
             "filter": options.filter is not None,
             "weights": self.weights,
+            "text": options.text if options.sequence_length and isinstance(options.text, str) else None,
             "tokenizer": self._tokenizer.sha256[:16] if self._tokenizer and options.sequence_length else None,
         }
 

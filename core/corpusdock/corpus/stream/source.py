@@ -81,8 +81,10 @@ def _windows(shelf: Shelf, plan: Iterable[Sequence[Callable[[], Step]]], lanes: 
 def _chunks(window: _Window, order: Ints, mark: Mark) -> Iterator[Chunk]:
     if window.table is not None:
         step = max(min(_CHUNK_BYTES * window.rows // max(window.table.nbytes, 1), _CHUNK_ROWS), 1)
+        # Arrow would import pandas to convert a NumPy array, which takes longer than reading the first window.
+        indices = pa.Array.from_buffers(pa.int64(), len(order), [None, pa.py_buffer(order.astype(np.int64))])
         for start in range(0, len(order), step):
-            yield Chunk(mark.after(start), window.table.take(order[start : start + step]))
+            yield Chunk(mark.after(start), window.table.take(indices.slice(start, step)))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from corpusdock.corpus.stream.values import dicts
 from corpusdock.corpus.tokenizing import INPUT_IDS, Packer, Tokenizer
 
 _ROUND_ROWS = 512
-_HOPELESS_ROWS = 10_000
+_HOPELESS_ROWS, _HOPELESS_LAPS = 10_000, 100
 
 
 def mixed(feeds: Sequence[Feed], weights: Sequence[float], key: object, mark: Mark) -> Iterator[Chunk]:
@@ -50,7 +50,7 @@ def filtered(feed: Feed, keep: Callable[[Row], object], mark: Mark) -> Iterator[
         for inner, table in feed(_inner(mark)):
             kept = table.filter(pa.array([bool(keep(row)) for row in dicts(table)]))
             refused, since = (0, _laps(inner)) if kept.num_rows else (refused + table.num_rows, since)
-            if refused >= _HOPELESS_ROWS and _laps(inner) > since + 1:
+            if _laps(inner) - since > (1 if refused >= _HOPELESS_ROWS else _HOPELESS_LAPS):
                 raise UsageError("The filter keeps none of a worker's rows, so the epoch cannot be filled. Loosen it.")
             yield Chunk(Mark(inner=[inner]), kept)
 
@@ -65,7 +65,8 @@ def tokenized(feed: Feed, tokenizer: Tokenizer, text: str | Callable[[Row], str 
     """Add the column `input_ids`. Rows keep their places, so the marks stay as they are."""
     for inner, table in feed(mark):
         try:
-            texts = table[text] if isinstance(text, str) else pa.array(map(text, dicts(table)), pa.large_string())
+            made = [] if isinstance(text, str) else [text(row) for row in dicts(table)]
+            texts = table[text] if isinstance(text, str) else pa.array(made, pa.large_string())
         except pa.ArrowTypeError as error:
             raise UsageError(f"The function `text` must return a string or None ({error}).") from error
         check_text(text, texts.type)

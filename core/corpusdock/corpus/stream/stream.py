@@ -1,8 +1,9 @@
 """The stream as its users hold it: epochs, iterators and saved states."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from operator import length_hint
 from typing import Any
@@ -31,6 +32,13 @@ class _Progress:
     def now(self) -> State:
         taken = self.rows - length_hint(self.in_hand)
         return replace(self.state, delivered=self.state.delivered + taken, mark=self.state.mark.after(taken))
+
+
+def _transformed(transform: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return transform(item)
+    except StopIteration as error:
+        raise UsageError("`transform` raised StopIteration, which would end the epoch early. Catch it.") from error
 
 
 class Stream:
@@ -144,7 +152,7 @@ class Stream:
         self._progress = progress = _Progress(state)
         options = self._plan.options
         items = self._batches(progress) if options.batch_size else chain.from_iterable(self._dicts(progress))
-        return map(options.transform, items) if options.transform else items
+        return map(partial(_transformed, options.transform), items) if options.transform else items
 
     def _dicts(self, progress: _Progress) -> Iterator[Iterator[Any]]:
         tokens = INPUT_IDS if self._plan.options.tokenizer is not None else None

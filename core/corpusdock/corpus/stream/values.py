@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from corpusdock.base.errors import Unsupported
 from corpusdock.corpus.stream.options import Row
 from corpusdock.formats.json_text import is_json
 
@@ -43,7 +44,13 @@ def _converter(kind: pa.DataType) -> _Convert | None:
 def dicts(table: pa.Table, tokens: str | None = None) -> list[Row]:
     """Return the rows, with JSON parsed, and the column `tokens` as NumPy arrays, which torch stacks."""
     plain = table.drop_columns(tokens) if tokens else table
-    rows: list[Row] = plain.to_pylist() if plain.num_columns else [{} for _ in range(table.num_rows)]
+    try:
+        rows: list[Row] = plain.to_pylist() if plain.num_columns else [{} for _ in range(table.num_rows)]
+    except (OverflowError, ValueError) as error:
+        raise Unsupported(
+            f"A row has a value that Python cannot hold ({error}). Leave it out with `columns`, or stream Arrow "
+            "batches with `batch_size`."
+        ) from error
     for field in plain.schema:
         if convert := _converter(field.type):
             name = field.name

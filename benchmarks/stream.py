@@ -1,14 +1,17 @@
 """Shuffled text rows beside the peers, each on its own format: python -m benchmarks.stream [local] [remote] [formats]
 
 Run `scripts/peers mds torch litdata` first. A pass is timed from opening the corpus, without imports, and is cut short
-after a few seconds. Each reader's figure is the better of no workers and two.
+after a few seconds. Each reader's figure is its best over the numbers of workers. One that fails or takes too long is
+shown as such, and the others go on.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import sys
-from itertools import islice
+import tempfile
+from itertools import islice, starmap
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -16,11 +19,13 @@ import pyarrow.parquet as pq
 import corpusdock as cd
 from benchmarks.corpora import DATA, corpus
 from benchmarks.harness import measure, print_table, remote, workspace
+from corpusdock.base.threads import ordered_map
 
 ROOT = Path(__file__).parents[1]
-SIZE_BYTES, BLOCKS, LINK_BYTES_PER_S = 768_000_000, 64, 50_000_000
+BLOCKS, LINK_BYTES_PER_S = 64, 50_000_000
 READERS = Path(__file__).with_name("stream_readers.py")
 ENVIRONMENTS = {"corpusdock": "torch", "datasets": "torch", "webdataset": "torch", "mds": "mds", "litdata": "litdata"}
+chosen = argparse.Namespace()
 
 
 def python(reader):
@@ -28,7 +33,7 @@ def python(reader):
 
 
 def source():
-    return corpus("documents", SIZE_BYTES, "parquet", BLOCKS)
+    return corpus("documents", chosen.size, "parquet", BLOCKS)
 
 
 def converted(to, shard_size="12MB"):
@@ -54,29 +59,48 @@ def folder_of(reader):
     return next(folder.rglob("index.json")).parent if reader == "mds" else folder
 
 
-def run(reader, workers, addresses):
-    done = measure([python(reader), READERS, reader, workers, *addresses], env={"TMPDIR": os.environ["HF_HOME"]})
-    found = json.loads(done.output.splitlines()[-1])
+def output_of(command):
+    """Return the last line that a reader printed, and its memory. `timeout` ends the reader's workers too."""
+    # MDS leaves locks in the temporary folder, and takes them for another run's.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        done = measure(["timeout", "-k", 2, chosen.timeout, *command], env={"TMPDIR": folder})
+    return json.loads(done.output.splitlines()[-1]), done.peak_memory_bytes
+
+
+def failure(error):
+    return "timed out" if error.returncode in (124, -9) else "failed"
+
+
+def run(reader, workers, addresses, relay=None):
+    if relay:
+        relay.reset_counts()
+    found, memory = output_of([python(reader), READERS, reader, workers, *addresses])
+    link = f"{relay.bytes_down / found['seconds'] / LINK_BYTES_PER_S:.0%}" if relay else ""
     block_rows = cd.open(source()).row_count().value // BLOCKS
     blocks = len({number // block_rows for number in found["first"]})
-    return found | {"rate": found["rows"] / found["seconds"], "blocks": blocks, "memory": done.peak_memory_bytes}
+    rate = found["rows"] / found["seconds"]
+    return found | {"workers": workers, "rate": rate, "link": link, "blocks": blocks, "memory": memory}
 
 
 def compare(title, addresses_of, relay=None):
-    rows, ours = [], None
-    for reader in ENVIRONMENTS:
-        runs, addresses = [], addresses_of(reader)
-        for workers in (0, 2):
-            before = relay and relay.bytes_down
-            runs.append(run(reader, workers, addresses) | {"workers": workers})
-            runs[-1]["link"] = relay and (relay.bytes_down - before) / runs[-1]["seconds"] / LINK_BYTES_PER_S
-        best = max(runs, key=lambda found: found["rate"])
-        ours = ours or best["rate"]
-        link, memory = f"{best['link']:.0%}" if relay else "", f"{max(r['memory'] for r in runs) / 1e6:.0f}"
-        figures = [f"{best['rate']:,.0f}", f"{ours / best['rate']:.1f}x", link, best["blocks"], memory]
-        rows.append([reader, best["workers"], *figures])
-        print(*rows[-1], file=sys.stderr)
-    print_table([title, "Workers", "Rows/s", "Ours is", "Of the link", "Blocks in 1,000 rows", "Peak MB"], rows)
+    def rows():
+        ours = None
+        for reader in chosen.readers:
+            runs, addresses = [], addresses_of(reader)
+            for workers in chosen.workers:
+                try:
+                    runs.append(run(reader, workers, addresses, relay))
+                except subprocess.CalledProcessError as error:
+                    yield [reader, workers, failure(error), *[""] * 5]
+            if runs:
+                best = max(runs, key=lambda found: found["rate"])
+                ours = best["rate"] if reader == "corpusdock" else ours
+                speed = [f"{best['rate']:,.0f}", f"{ours / best['rate']:.1f}x" if ours else "", best["link"]]
+                memory = f"{max(found['memory'] for found in runs) / 1e6:.0f}"
+                yield [reader, best["workers"], *speed, f"{best['first_s']:.2f}", best["blocks"], memory]
+
+    figures = ["Rows/s", "Ours is", "Of the link", "First rows, s", "Blocks in 1,000 rows", "Peak MB"]
+    print_table([title, "Workers", *figures], rows())
 
 
 def local(_):
@@ -99,14 +123,17 @@ def on_s3(folder):
         site.client.put_bucket_policy(
             Bucket=site.bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [public]})
         )
+        uploaded = set()
 
         def addresses(reader):
             paths = sorted(path for path in folder_of(reader).rglob("[!.R]*") if path.is_file())
-            for path in paths:
-                site.put({f"{reader}/{path.name}": path.read_bytes()})
+            name = folder_of(reader).relative_to(DATA).parts[0]
+            if name not in uploaded:
+                uploaded.add(name)
+                list(ordered_map(lambda path: site.put({f"{name}/{path.name}": path.read_bytes()}), paths, 4))
             if reader == "webdataset":
-                return [f"{relay.url}/{site.bucket}/corpus/{reader}/{p.name}" for p in paths if p.suffix == ".tar"]
-            return [f"{site.url}/{reader}{'/*.parquet' * (reader == 'datasets')}"]
+                return [f"{relay.url}/{site.bucket}/corpus/{name}/{p.name}" for p in paths if p.suffix == ".tar"]
+            return [f"{site.url}/{name}{'/*.parquet' * (reader == 'datasets')}"]
 
         compare("S3, 30 ms and 50 MB/s", addresses, relay)
 
@@ -117,38 +144,42 @@ def layouts():
         "MDS, 256 MB shards": converted("mds", "256MB"),
         "JSONL, 256 MB shards": converted("jsonl", "256MB"),
         "WebDataset, 12 MB shards": converted("webdataset"),
-        "Gzip JSONL, 64 files": corpus("documents", SIZE_BYTES, "jsonl.gz", BLOCKS),
-        "One gzip file": corpus("documents", SIZE_BYTES, "jsonl.gz", 1),
+        "Gzip JSONL, 64 files": corpus("documents", chosen.size, "jsonl.gz", BLOCKS),
+        "One gzip file": corpus("documents", chosen.size, "jsonl.gz", 1),
         "One row group": converted("one-row-group"),
     }
 
 
 def formats(_):
-    rows = []
-    for name, folder in layouts().items():
-        stream = cd.open(folder).stream(shuffle=True, seed=1)
-        found = run("corpusdock", 0, [folder])
-        next(islice(stream, found["rows"] * 6 // 10, None))
-        state = json.dumps(stream.state_dict())
-        resume_s = float(measure([sys.executable, READERS, "resume", folder, state]).output)
-        figures = [
-            f"{found['rate']:,.0f}",
-            f"{resume_s:.2f}",
-            len(state),
-            found["blocks"],
-            f"{found['memory'] / 1e6:.0f}",
-        ]
-        rows.append([name, *figures])
-    print_table(["Corpusdock alone", "Rows/s", "Resume, s", "State, bytes", "Blocks in 1,000 rows", "Peak MB"], rows)
+    def row(name, folder):
+        stream = cd.open(folder).stream(shuffle=True, seed=1, batch_size=1000)
+        try:
+            found = run("corpusdock", 0, [folder])
+            next(islice(stream, found["rows"] * 6 // 10_000, None))
+            state = json.dumps(stream.state_dict())
+            resume_s = output_of([sys.executable, READERS, "resume", folder, state])[0]
+        except subprocess.CalledProcessError as error:
+            return [name, failure(error), *[""] * 4]
+        memory = f"{found['memory'] / 1e6:.0f}"
+        return [name, f"{found['rate']:,.0f}", f"{resume_s:.2f}", len(state), found["blocks"], memory]
+
+    header = ["Corpusdock alone", "Rows/s", "Resume, s", "State, bytes", "Blocks in 1,000 rows", "Peak MB"]
+    print_table(header, starmap(row, layouts().items()))
 
 
 def prepare(_):
-    return layouts(), list(map(folder_of, ENVIRONMENTS))
+    return layouts(), list(map(folder_of, chosen.readers))
 
 
 if __name__ == "__main__":
     parts = {"prepare": prepare, "local": local, "remote": on_s3, "formats": formats}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--size", type=cd.parse_size, default="768MB")
+    parser.add_argument("--readers", nargs="+", choices=ENVIRONMENTS, default=list(ENVIRONMENTS))
+    parser.add_argument("--workers", nargs="+", type=int, default=[0, 2])
+    parser.add_argument("--timeout", type=int, default=40, help="seconds for each pass, with its imports")
+    parser.parse_args(namespace=chosen)
     with workspace() as workplace:
-        Path(os.environ["HF_HOME"]).mkdir()
-        for part in sys.argv[1:] or parts:
+        for part in chosen.parts or parts:
             parts[part](workplace)

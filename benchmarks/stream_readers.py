@@ -5,8 +5,11 @@ import sys
 import tempfile
 import time
 from itertools import islice
+from types import ModuleType
 
 MOST_S = 6
+"""Of reading, after the first row."""
+MODULES = {"mds": "streaming", "corpusdock": "corpusdock.corpus.stream.mixing"}
 
 
 def corpusdock(addresses, cache):
@@ -42,6 +45,8 @@ def mds(addresses, cache):
 def litdata(addresses, cache):
     import litdata
 
+    # Its fastest downloader has no setting for a plain HTTP endpoint, such as the one on 127.0.0.1.
+    litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
     return litdata.StreamingDataset(
         addresses[0], shuffle=True, **({"cache_dir": cache} if "://" in addresses[0] else {})
     )
@@ -67,7 +72,9 @@ def _ids(rows):
 
 
 def timed(name, workers, addresses):
-    __import__({"mds": "streaming"}.get(name, name))
+    # MDS imports torchvision only for its image datasets.
+    sys.modules["streaming.vision"] = ModuleType("streaming.vision")
+    __import__(MODULES.get(name, name))
     if workers:
         from torch.utils.data import DataLoader
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
@@ -76,7 +83,8 @@ def timed(name, workers, addresses):
         if workers:
             batches = DataLoader(rows, 256, num_workers=workers, collate_fn=_ids)
         else:
-            rows = iter(rows)
+            # `islice` calls `iter` again, at which litdata's own iterator would start its epoch anew.
+            rows = (row for row in rows)
             batches = iter(lambda: _ids(islice(rows, 256)), [])
         for batch in batches:
             if not seen:
@@ -102,8 +110,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "write":
         write_litdata(*sys.argv[2:])
     elif sys.argv[1] == "resume":
-        import corpusdock.corpus.corpus as _  # noqa: F401
-
+        __import__(MODULES["corpusdock"])
         print(resumed(sys.argv[2]))
     else:
         print("\n" + json.dumps(timed(sys.argv[1], int(sys.argv[2]), sys.argv[3:])), flush=True)

@@ -28,7 +28,7 @@ def parse_size(size: str | int) -> int:
 def format_size(size_bytes: float) -> str:
     import humanize
 
-    return humanize.naturalsize(size_bytes)
+    return humanize.naturalsize(size_bytes).replace("Byte", "byte")
 
 
 def plural(count: int, noun: str) -> str:

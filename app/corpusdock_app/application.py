@@ -12,6 +12,7 @@ from PySide6.QtCore import QEvent, QSocketNotifier, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
+from corpusdock_app.look.theme import even_out_fonts
 from corpusdock_app.window import Window
 
 _SETTLED_MS = 300
@@ -32,6 +33,7 @@ def run(urls: Sequence[str]) -> int:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         # Qt would abort.
         sys.exit("There is no display to open a window on. Use `ssh -X`, or the `corpusdock` command.")
+    even_out_fonts()
     app = _Application(sys.argv[:1])
     app.setApplicationName("Corpusdock")
     app.setDesktopFileName("corpusdock")

@@ -4,6 +4,7 @@ Requests arrive pickled on standard input, from the window that started this pro
 leave on standard output.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -18,6 +19,7 @@ import corpusdock as cd
 
 FLAG = "--window-helper"
 _UNSEEN_RESULTS = 2
+_GARBAGE_BYTES = 16_000_000
 
 
 class _Task:
@@ -32,6 +34,7 @@ class _Server:
         self._replies = replies
         self._guard = threading.Lock()
         self._tasks: dict[int, _Task] = {}
+        self._live_bytes = 0
 
     def take(self, verb: str, number: int, call: bytes) -> None:
         if verb == "run":
@@ -65,7 +68,15 @@ class _Server:
         del self._tasks[number]
         self._reply(number, "end", failure)
         if not self._tasks and (pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None)):
-            pool().release_unused()
+            self._give_back(pool())
+
+    def _give_back(self, pool: Any) -> None:
+        """Python times its collections by counting objects, but a few cycles can hold a great deal of Arrow data."""
+        self._live_bytes = min(self._live_bytes, pool.bytes_allocated())
+        if pool.bytes_allocated() > self._live_bytes + _GARBAGE_BYTES:
+            gc.collect()
+            self._live_bytes = pool.bytes_allocated()
+        pool.release_unused()
 
     def _run(self, number: int, call: bytes) -> None:
         task = self._tasks[number]

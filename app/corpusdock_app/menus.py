@@ -1,4 +1,4 @@
-"""The menus, which hold every shortcut of the window."""
+"""The menus, which hold the shortcuts that work anywhere in the window."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,6 +20,18 @@ if TYPE_CHECKING:
 Key = QKeySequence.StandardKey
 _Item = tuple[str, str, Sequence[str | QKeySequence.StandardKey], Callable[[], object]] | None
 """A name, its text, its shortcuts and what it does; or a separator."""
+_IN_A_CORPUS = {
+    "Rows (2 to 7 for the other views)": "Ctrl+1",
+    "Go to row": "Ctrl+G",
+    "Inspector": "Ctrl+I",
+    "Copy cells": "Ctrl+C",
+    "Copy as JSON lines": "Ctrl+Alt+C",
+    "Next match": "F3",
+    "Previous match": "Shift+F3",
+    "Run a query": "Ctrl+Return",
+    "Stop": "Esc",
+}
+"""Keys that belong to the panes of an open corpus, and so are in no menu."""
 
 
 def _items(window: "Window") -> dict[str, list[_Item]]:
@@ -105,13 +117,15 @@ def build_menus(window: "Window") -> dict[str, QAction]:
 def _show_shortcuts(window: "Window") -> None:
     dialog, grid = Dialog(window, "Keyboard shortcuts", dismiss="Close"), QGridLayout()
     keyed = [action for action in window.commands.values() if not action.shortcut().isEmpty()]
-    half = (len(keyed) + 1) // 2
-    for number, action in enumerate(keyed):
-        side, line = divmod(number, half)
-        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-        grid.addWidget(plain_label(action.iconText().removesuffix("…"), wrap=False), line, 3 * side)
+    listed = [(action.iconText().removesuffix("…"), action.shortcut()) for action in keyed]
+    listed += [(text, QKeySequence(keys)) for text, keys in _IN_A_CORPUS.items()]
+    for number, (text, sequence) in enumerate(listed):
+        side, line = divmod(number, (len(keyed) + 1) // 2)
+        keys = sequence.toString(QKeySequence.SequenceFormat.NativeText)
+        grid.addWidget(plain_label(text, wrap=False), line, 3 * side)
         grid.addLayout(row(None, plain_label(keys, "chip", wrap=False)), line, 3 * side + 1)
-    grid.setColumnMinimumWidth(2, 28)
+    for gap in range(2, grid.columnCount(), 3):
+        grid.setColumnMinimumWidth(gap, 28)
     dialog.arrange(grid)
     dialog.open()
 

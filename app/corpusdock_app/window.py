@@ -260,10 +260,12 @@ class Window(QMainWindow):
         self.change("jobs_shown", True)
         self.jobs.select(job_id)
 
-    def _offer(self, request: Request, action: str = "") -> None:
+    def _offer(self, request: Request, action: str = "", failure: str = "") -> None:
         from corpusdock_app.dialogs.launch import open_dialog
 
-        open_dialog(self, self.background, self.sidebar.connections, request, action).started.connect(self._started)
+        dialog = open_dialog(self, self.background, self.sidebar.connections, request, action)
+        dialog.started.connect(self._started)
+        dialog.reveal_remedies(failure)
 
     def _started(self, job_id: str, already_done: bool, request: Request) -> None:
         self._requests[job_id] = request
@@ -274,7 +276,8 @@ class Window(QMainWindow):
     def _edit_job(self, job: job_work.Job) -> None:
         """The options of a job are known only to the window that started it."""
         connections = {"src_connection": job.src_connection, "dest_connection": job.dest_connection}
-        self._offer(self._requests.get(job.id, Request(job.kind, job.source, job.destination, connections)))
+        request = self._requests.get(job.id, Request(job.kind, job.source, job.destination, connections))
+        self._offer(request, failure=job.error or "")
 
     def _resumed(self, count: int) -> None:
         if count:

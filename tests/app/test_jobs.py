@@ -67,11 +67,25 @@ def test_a_failure_is_announced_and_can_be_edited(window, local, tmp_path, until
     assert "a.bin" in window.jobs.verdict.text()
     click(window.jobs.buttons["edit"])
     dialog = dialog_of(window)
-    click(dialog.more)
+    dialog.more.setChecked(True)
     click(dialog.fields["restart"])
     click(dialog.start)
     until(lambda: state(window) == "done")
     assert (tmp_path / "out" / "a.bin").read_bytes() == b"changed"
+
+
+def test_editing_a_failed_job_brings_forward_the_option_that_mends_it(window, local, tmp_path, until):
+    until(lambda: window.jobs.model.loaded)
+    cd.shard(local.put({"a.jsonl": b'{"a": 1}\n{"<b>torn\n{"a": 2}\n'}), tmp_path / "out")
+    press(window, "Ctrl+J")
+    until(lambda: state(window) == "failed" and "“Edit…”" in window.jobs.verdict.text())
+    click(window.jobs.buttons["edit"])
+    dialog = dialog_of(window)
+    until(dialog.fields["skip_bad_rows"].isVisible)
+    click(dialog.fields["skip_bad_rows"])
+    click(dialog.start)
+    until(lambda: any(job.state == "done" for job in window.jobs.model.jobs))
+    assert cd.open(tmp_path / "out").page().table["a"].to_pylist() == [1, 2]
 
 
 def test_an_interrupted_job_resumes_at_start_and_goes_on_after_closing(open_window, local, tmp_path, until):

@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu, QSizePolicy, QStackedWidget, QToolButton, QWidget
 
+from corpusdock_app.browse.location import glyph_of
 from corpusdock_app.browse.work import Crumb
 from corpusdock_app.look.states import Glyph
 from corpusdock_app.look.widgets import caption, plain_label, row, set_role, tool_button, tooltip
@@ -47,7 +48,7 @@ class AddressBar(QStackedWidget):
         self._via.setVisible(bool(connection))
         if crumbs != self._crumbs:
             self._crumbs = crumbs
-            self._glyph.set({"s3": "cloud", "hf": "globe"}.get(url.partition("://")[0], "hard-drive"))
+            self._glyph.set(glyph_of(url))
             self._build()
         if not typing:
             self._rest()

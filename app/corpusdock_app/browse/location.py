@@ -28,6 +28,11 @@ def service_of(url: str) -> str | None:
     return "s3" if scheme.startswith("s3") else "hub" if scheme == "hf" else None
 
 
+def glyph_of(url: str) -> str:
+    """Return the icon for the kind of store that an address is in."""
+    return {"s3": "cloud", "hub": "globe"}.get(service_of(url) or "", "hard-drive")
+
+
 def child(url: str, name: str) -> str:
     return url + name if url.endswith(("/", "\\")) else f"{url}/{name}"
 

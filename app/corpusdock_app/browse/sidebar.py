@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QListWidget, QListWidgetItem, QMenu
 
 from corpusdock_app.browse import work
 from corpusdock_app.browse.drops import DropZone, Picked, Plan
-from corpusdock_app.browse.location import Location
+from corpusdock_app.browse.location import Location, glyph_of
 from corpusdock_app.browse.navigator import Navigator
 from corpusdock_app.connections import work as connections
 from corpusdock_app.look.icons import icon
@@ -112,9 +112,7 @@ class Sidebar(QListWidget):
         extras.append(("Unpin" if pinned else "Pin", lambda: self._navigator.toggle_pin(bookmark)))
         extras += [] if pinned else [("Remove from recent", lambda: self._navigator.forget(bookmark))]
         location = Location(bookmark.url, bookmark.connection, "best" if pinned else "corpus")
-        return _Entry(
-            bookmark.name, "push-pin" if pinned else "clock-counter-clockwise", location, extras=tuple(extras)
-        )
+        return _Entry(bookmark.name, "push-pin" if pinned else glyph_of(bookmark.url), location, extras=tuple(extras))
 
     def rebuild(self) -> None:
         navigator, kept = self._navigator, self._navigator.preferences

@@ -249,6 +249,10 @@ class JobDialog(Dialog):
     def _refused(self, failure: str) -> None:
         self.start.setEnabled(True)
         self.verdict.fail(self.in_own_words(failure))
+        self.reveal_remedies(failure)
+
+    def reveal_remedies(self, failure: str) -> None:
+        """Bring forward the options that a message names."""
         for name in self.fields:
             if f"--{name.replace('_', '-')}" in failure:
                 self.reveal(name)

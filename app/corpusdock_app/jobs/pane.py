@@ -155,8 +155,9 @@ class JobsPane(QWidget):
         self.clear.setVisible(any(each.state in ("done", "cancelled") for each in self.model.jobs))
         if job is None:
             return
+        remedy = " “Edit…” offers this option." if "edit" in offered and " --" in (job.error or "") else ""
         own = (
-            (job.error, "danger")
+            (job.error + remedy, "danger")
             if job.error
             else (job.reason, "warning")
             if job.reason

@@ -1,5 +1,6 @@
 """Light and dark colours, and the style made from them."""
 
+import os
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -99,6 +100,8 @@ class Theme(QObject):
         if colours is self.colours and app.styleSheet():
             return
         self.colours = colours
+        # Replacing a sheet polishes each widget again for every ancestor. Setting a first one is four times quicker.
+        app.setStyleSheet("")
         app.setPalette(_palette(colours))
         sheet = Path(resource("style.qss"))
         size = app.font().pointSizeF()
@@ -143,6 +146,11 @@ def colour(token: str, alpha: float = 1) -> QColor:
     found = QColor(getattr(theme().colours, token))
     found.setAlphaF(alpha)
     return found
+
+
+def even_out_fonts() -> None:
+    """Call before Qt starts. It has FreeType thicken CFF fonts, so that CJK text looks bold beside Latin text."""
+    os.environ.setdefault("FREETYPE_PROPERTIES", "cff:darkening-parameters=500,150,1000,100,1667,100,2333,0")
 
 
 def mono_font() -> QFont:

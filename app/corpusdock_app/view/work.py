@@ -18,7 +18,6 @@ T = TypeVar("T")
 _TICK_S = 0.1
 _MOST_COMMITS = 30
 _MOST_TABS = 12
-_TEXT_FORMATS = ("jsonl", "csv", "text")
 
 
 @dataclass(frozen=True)
@@ -168,7 +167,7 @@ def settle(handle: Handle) -> "Iterator[Opened | Totals | cd.Figure | dict[str, 
     yield (rows := corpus.row_count())
     # The grid says what is wrong with the rows, and the Shard dialog what keeps them from being written.
     with suppress(cd.Damaged, cd.Misfit, cd.Unsupported, cd.UsageError):
-        yield class_labels(handle)
+        yield corpus.class_labels
         yield _estimate(corpus)
     if not rows.exact and _cheap_to_count(corpus, totals):
         yield cd.Figure.exactly(corpus.index())
@@ -178,13 +177,6 @@ def _cheap_to_count(corpus: "cd.Corpus", totals: Totals) -> bool:
     """Counting unasked must cost no more than a second of a disk, or a few megabytes of a link."""
     most_files, most_bytes = (64, 8_000_000) if corpus.place.store.remote else (5000, 256_000_000)
     return totals.files <= most_files and (corpus.format == "parquet" or totals.size_bytes <= most_bytes)
-
-
-def class_labels(handle: Handle) -> dict[str, list[str]]:
-    corpus = corpus_of(handle)
-    # Only a card can name the classes of a text format, and finding its features may mean reading all of it.
-    features = {} if corpus.card is None and corpus.format in _TEXT_FORMATS else corpus.features
-    return {name: list(map(str, f["names"])) for name, f in features.items() if f.get("_type") == "ClassLabel"}
 
 
 def count_rows(handle: Handle) -> Iterator[Tick[int]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import corpusdock as cd
 from corpusdock_app.view.rows.blocks import one_line, type_name
-from corpusdock_app.view.work import Handle, Tick, class_labels, only, ticking
+from corpusdock_app.view.work import Handle, Tick, only, ticking
 
 _MEDIA = ("Image", "Audio", "Video", "Pdf")
 
@@ -57,7 +57,7 @@ def _profile(column: "cd.ColumnStats", kind: str, labels: list[str]) -> ColumnPr
 def profile(handle: Handle, exact: bool) -> Iterator[Tick[Profile]]:
     def run(_: object) -> Profile:
         corpus = only(handle)
-        found, labels = cd.stats(corpus, exact), class_labels(handle)
+        found, labels = cd.stats(corpus, exact), corpus.class_labels
         kinds = {field.name: type_name(field.type) for field in corpus.schema}
         kinds |= {name: f["_type"].lower() for name, f in corpus.features.items() if f.get("_type") in _MEDIA}
         columns = [_profile(c, kinds.get(c.name, c.type), labels.get(c.name, [])) for c in found.columns]

@@ -1,15 +1,15 @@
 """Logs where the UI thread is when it stops answering."""
 
+import faulthandler
 import logging
-import sys
 import threading
 import time
-import traceback
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 _STALL_S = 0.2
 _WATCH_S = 1.0
+_STDERR = 2
 
 
 class StallWatch(QObject):
@@ -22,7 +22,7 @@ class StallWatch(QObject):
         self._roused, self._answered = threading.Event(), threading.Event()
         self._closed = False
         self._ping.connect(self._answer, Qt.ConnectionType.QueuedConnection)
-        self._thread = threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True)
+        self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
     def rouse(self) -> None:
@@ -37,7 +37,7 @@ class StallWatch(QObject):
     def _answer(self) -> None:
         self._answered.set()
 
-    def _watch(self, ui_thread: int) -> None:
+    def _watch(self) -> None:
         while self._roused.wait() and not self._closed:
             self._roused.clear()
             until = time.monotonic() + _WATCH_S
@@ -47,7 +47,8 @@ class StallWatch(QObject):
                     return
                 self._ping.emit()
                 if not self._answered.wait(_STALL_S):
-                    stack = "".join(traceback.format_stack(sys._current_frames().get(ui_thread), limit=8))
-                    logging.getLogger(__name__).warning("The window stalled for over 200 ms, here:\n%s", stack)
+                    logging.getLogger(__name__).warning("The window stalled for over 200 ms. Its thread is the last.")
+                    # Walking a running thread's frames from Python can meet freed ones.
+                    faulthandler.dump_traceback(_STDERR)
                     self._answered.wait()
                 time.sleep(0.05)

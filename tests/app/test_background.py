@@ -52,7 +52,12 @@ def test_a_crash_is_reported_and_the_lane_works_again(background, until):
     assert (heard[0].kind, heard[1]) == ("Crashed", 4)
 
 
-def test_a_stall_is_logged_with_its_place(background, until, caplog):
+def test_a_stall_is_logged_with_its_place(background, until, caplog, capfd):
     caplog.set_level("INFO")
-    background.submit("a", abs, 1, on_result=lambda _: time.sleep(0.6), on_error=print)
-    until(lambda: "time.sleep(0.6)" in caplog.text)
+
+    def dawdle(_):
+        time.sleep(0.6)
+
+    background.submit("a", abs, 1, on_result=dawdle, on_error=print)
+    until(lambda: "in dawdle" in capfd.readouterr().err)
+    assert "stalled" in caplog.text

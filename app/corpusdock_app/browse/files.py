@@ -6,6 +6,7 @@ from PySide6.QtCore import QItemSelectionModel, QPoint, Qt
 from PySide6.QtGui import QDrag
 from PySide6.QtWidgets import QApplication, QFrame, QMenu, QWidget
 
+import corpusdock as cd
 from corpusdock_app.browse import work
 from corpusdock_app.browse.drops import DropZone, Picked, Plan
 from corpusdock_app.browse.file_table import FileTable, FilterField
@@ -15,7 +16,7 @@ from corpusdock_app.browse.navigator import Navigator
 from corpusdock_app.look.icons import icon
 from corpusdock_app.look.states import Spinner, StateStack
 from corpusdock_app.look.widgets import ElidedLabel, button, column, row, set_role
-from corpusdock_app.look.words import counted, size
+from corpusdock_app.look.words import counted
 from corpusdock_app.preferences import Bookmark
 from corpusdock_app.source import Source
 
@@ -123,7 +124,7 @@ class FilesPage(QWidget):
         model = self.model
         total, shown, selected = len(model.names), len(model.shown), sum(map(len, self.table.selected_rows()))
         parts = [counted(total, "item") if shown == total else f"{shown:,} of {counted(total, 'item')}"]
-        parts += [size(model.total_bytes)] if model.total_bytes and shown == total else []
+        parts += [cd.format_size(model.total_bytes)] if model.total_bytes and shown == total else []
         parts += [f"{selected:,} selected"] if selected else []
         self.summary.setText("  ·  ".join(parts) if total else "Listing…" if self.listing else "")
         self._spinner.setVisible(self.listing)

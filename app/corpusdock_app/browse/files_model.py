@@ -8,11 +8,11 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 
+import corpusdock as cd
 from corpusdock_app.browse.work import FOLDER, Listed, Orders
 from corpusdock_app.look.icons import icon
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import tooltip
-from corpusdock_app.look.words import size
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -146,7 +146,7 @@ class FilesModel(QAbstractTableModel):
             if column == 0:
                 return self.names[number].replace("\n", "␊")
             if column == 1:
-                return "" if kind == FOLDER else size(self.sizes_bytes[number])
+                return "" if kind == FOLDER else cd.format_size(self.sizes_bytes[number])
             return self._folder_kind if kind == FOLDER else _KINDS.get(kind, (kind,))[0]
         if role == Role.DecorationRole and column == 0:
             glyph = _KINDS.get(kind, ("", "table"))[1]

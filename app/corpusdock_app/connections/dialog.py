@@ -195,5 +195,6 @@ class ConnectionsDialog(Dialog):
         name = self._editing.name
         text = f"The secret of “{name}” leaves the keyring too. Jobs that use the connection will wait for credentials."
         question = Question(self, "Remove this connection?", text, "Remove")
+        question.as_destructive()
         question.accepted.connect(lambda: self._change(f"Removed “{name}”.", None, work.remove, name))
         question.open()

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import corpusdock as cd
 from corpusdock_app.dialogs.request import Request
-from corpusdock_app.look.words import counted, duration, size
+from corpusdock_app.look.words import counted, duration
 
 _NOT_FOR_ESTIMATES = {
     "config", "split", "src_connection", "ignore_space", "overwrite", "public", "restart", "limit_rate", "cluster",
@@ -77,14 +77,14 @@ def _fit(verdict: str, volume: "cd.Volume | None", summary: str) -> Fit | None:
         return None
     share = volume.needed_bytes.high / max(volume.room_bytes, 1)
     if verdict == "fits":
-        return Fit(f"It fits: {size(volume.room_bytes)} is free.", "good", share)
+        return Fit(f"It fits: {cd.format_size(volume.room_bytes)} is free.", "good", share)
     if verdict == "tight":
         return Fit(f"It is tight. {summary}", "warning", share)
     return Fit(f"It does not fit. {summary}", "danger", share)
 
 
 def _about(figure: "cd.Figure") -> str:
-    return size(figure.value) if figure.exact else f"about {size(figure.value)}"
+    return cd.format_size(figure.value) if figure.exact else f"about {cd.format_size(figure.value)}"
 
 
 def forecast_shard(request: Request, dialog: int) -> Iterator[Forecast]:
@@ -108,7 +108,7 @@ def forecast_shard(request: Request, dialog: int) -> Iterator[Forecast]:
 def forecast_copy(request: Request, _dialog: int) -> Forecast:
     choice = request.only("config", "split", "include", "exclude", "src_connection")
     files, size_bytes, left_out = cd.copy_size(request.source, **choice)
-    figures = [("Files", f"{files:,}"), ("Size", size(size_bytes))]
+    figures = [("Files", f"{files:,}"), ("Size", cd.format_size(size_bytes))]
     listed = ", ".join(left_out[:3]) + (", …" if len(left_out) > 3 else "")
     note = f"Leaves out {counted(len(left_out), 'hidden or linked file')}: {listed}" if left_out else ""
     target = cd.locate(request.destination, request.options.get("dest_connection")) if request.destination else None

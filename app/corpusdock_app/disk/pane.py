@@ -40,7 +40,7 @@ class _Tile(QFrame):
             return
         ends = [cd.format_size(end) if is_size else f"{end:,}" for end in (figure.low, figure.high)]
         self.value.setText(figure.as_size() if is_size else figure.as_count())
-        self.range.setText("Exact" if figure.exact else " to ".join(ends))
+        self.range.setText("Exact" if figure.exact else " to ".join(ends) if ends[0] != ends[1] else "Estimated")
 
 
 class _WayRow:
@@ -200,7 +200,8 @@ class DiskPane(QFrame):
         self.free.setText("A line marks where the disk is full" if to_scale else f"{free} is free, far off this scale")
         self._glyph.set(*_LOOKS[picture.verdict])
         self.verdict.setText(_HEADLINES[picture.verdict])
-        self.summary.setText(f"{picture.summary} Roughly {picture.time}.")
+        scope = "" if self._source and self._source.split else " The figures cover every split."
+        self.summary.setText(f"{picture.summary} Roughly {picture.time}.{scope}")
         fitting = ["These would fit:", *(f"•  {text}" for text in picture.alternatives)] if picture.alternatives else []
         for label, lines in ((self.alternatives, fitting), (self.notes, picture.notes)):
             label.setText("\n".join(lines))

@@ -6,9 +6,10 @@ import sys
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QToolButton, QWidget
 
+import corpusdock as cd
 from corpusdock_app.jobs.work import Job
 from corpusdock_app.look.icons import icon
-from corpusdock_app.look.words import counted, size
+from corpusdock_app.look.words import counted
 
 _NOTIFICATION_MS = 10_000
 
@@ -27,7 +28,7 @@ class JobsButton(QToolButton):
         if total_bytes := sum(job.total_bytes for job in active):
             parts.append(f"{100 * sum(job.done_bytes for job in active) // total_bytes}%")
         if rate := sum(job.bytes_per_s for job in active if job.state == "running"):
-            parts.append(f"{size(rate)}/s")
+            parts.append(f"{cd.format_size(rate)}/s")
         self.setText("  ·  ".join(parts + [f"{failed:,} failed"] * bool(failed)))
         self.setIcon(icon("arrows-down-up", "accent" if active else "danger" if failed else "muted"))
 

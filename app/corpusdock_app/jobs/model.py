@@ -6,10 +6,11 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
 
+import corpusdock as cd
 from corpusdock_app.browse.location import is_remote, last_name
 from corpusdock_app.jobs.work import Changes, Job
 from corpusdock_app.look.widgets import tooltip
-from corpusdock_app.look.words import counted, duration, size
+from corpusdock_app.look.words import counted, duration
 
 RATE_SAMPLES = 60
 _SAMPLE_S = 0.5
@@ -29,7 +30,7 @@ def title(job: Job) -> str:
 
 def status(job: Job) -> str:
     """Return one line on how the job stands."""
-    progress = f"{size(job.done_bytes)} of {size(job.total_bytes)}"
+    progress = f"{cd.format_size(job.done_bytes)} of {cd.format_size(job.total_bytes)}"
     if job.state == "running":
         parts = [job.phase.capitalize() or "Starting", progress]
         parts += [f"{job.done_files:,} of {job.total_files:,} files"] if job.total_files > 1 else []
@@ -38,7 +39,11 @@ def status(job: Job) -> str:
         # Its bytes count the work of every pass, and are not the size of anything.
         parts = ["Done", *job.notes[:1]]
     elif job.state == "done":
-        parts = ["Done", size(job.total_bytes), *([counted(job.total_files, "file")] if job.total_files else [])]
+        parts = [
+            "Done",
+            cd.format_size(job.total_bytes),
+            *([counted(job.total_files, "file")] if job.total_files else []),
+        ]
     else:
         parts = [job.state.capitalize(), job.error or job.reason or progress]
     if job.retries:

@@ -6,11 +6,11 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPointF, QRect, Q
 from PySide6.QtGui import QFont, QPainter, QPen, QPolygonF
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+import corpusdock as cd
 from corpusdock_app.jobs.model import RATE_SAMPLES, JobsModel, status, title
 from corpusdock_app.look.icons import paint_icon
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import paint_meter
-from corpusdock_app.look.words import size
 
 _LOOKS = {
     "queued": ("clock", "muted"),
@@ -99,6 +99,6 @@ class JobDelegate(QStyledItemDelegate):
             if len(rates) > 1:
                 _graph(painter, QRectF(left, area.y() + 3, _GRAPH_WIDTH, last.top() - area.y() - 5), rates)
             painter.setPen(colour("muted"))
-            rate = f"{size(job.bytes_per_s)}/s" if job.state == "running" and job.bytes_per_s else ""
+            rate = f"{cd.format_size(job.bytes_per_s)}/s" if job.state == "running" and job.bytes_per_s else ""
             painter.drawText(QRect(left, last.y(), _GRAPH_WIDTH, line), Qt.AlignmentFlag.AlignRight, rate)
         painter.restore()

@@ -126,6 +126,7 @@ class JobsPane(QWidget):
                 f"“{title(job)}” will stop for good, and its temporary files will go. Files that it has published stay."
             )
             question = Question(self, "Give up this job?", text, "Give up the job", no="Keep it")
+            question.as_destructive()
             question.accepted.connect(lambda: self._steer(job, action))
             question.open()
         else:

@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayou
 from corpusdock_app.look.states import Glyph, Spinner
 from corpusdock_app.look.widgets import Part, button, column, plain_label, row, set_role
 
+_QUESTION_WIDTH = 460
+
 
 class Dialog(QDialog):
     """Show it with `open`. It deletes itself on closing, which cancels its background work."""
@@ -87,7 +89,16 @@ class Question(Dialog):
         self.message = plain_label(text)
         self.arrange(self.message, extras=extras)
         self.yes.setFocus()
-        self.setMinimumWidth(460)
+        self.setMinimumWidth(_QUESTION_WIDTH)
+        # Left alone, Qt would keep the height that the text needs in a narrower dialog.
+        self.ensurePolished()
+        self.resize(_QUESTION_WIDTH, self.heightForWidth(_QUESTION_WIDTH))
+
+    def as_destructive(self) -> None:
+        """Colour the answer that cannot be undone, and leave Return with the other."""
+        set_role(self.yes, "danger")
+        self.dismiss.setDefault(True)
+        self.dismiss.setFocus()
 
 
 def choose_folder(parent: QWidget, title: str, on_chosen: Callable[[str], object]) -> None:

@@ -1,14 +1,8 @@
 """Numbers and times as people read them."""
 
-import corpusdock as cd
-
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def size(size_bytes: float) -> str:
-    return cd.format_size(size_bytes).replace("Byte", "byte")
 
 
 def duration(seconds: float) -> str:

@@ -92,7 +92,7 @@ class FindPane(Pane):
         self.report, self.where = report, report.where
         self._damage = [*self._damage, *report.damage][:100]
         self.table.show_damage(self._damage)
-        self.shard.setVisible(bool(report.where))
+        self.shard.setVisible(bool(report.where and report.found_rows))
         self.shard.setToolTip(tooltip(f"Keep the rows where {report.where}"))
         for block in report.blocks:
             rows.add(block)

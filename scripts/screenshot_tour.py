@@ -10,6 +10,7 @@ from view_scenes import SCENES
 
 import corpusdock as cd
 from corpusdock_app.browse.location import Location
+from corpusdock_app.disk.storage import StoragePage
 from corpusdock_app.window import Window
 from tests.hub_server import HubServer
 from tests.support.s3_server import S3Server
@@ -94,7 +95,7 @@ class Tour(ExitStack):
         yield from self._dialogs()
         self.window.change("jobs_shown", False)
         self.window.go(Location(page="storage"))
-        pause(2)
+        until(lambda: self.window.findChild(StoragePage) and self.window.findChild(StoragePage).held)
         yield "storage"
         for name, scene in SCENES.items():
             scene(self._corpus, self.home, until)
@@ -184,7 +185,25 @@ class Tour(ExitStack):
         self.window.close()
         yield "closing"
         self._dialog().reject()
+        jobs.do("cancel")
+        yield "give-up"
+        self._dialog().reject()
         running.cancel()
+        yield from self._card()
+
+    def _card(self):
+        (root := self.home / "tides").mkdir()
+        for name in ("train", "extra"):
+            (root / f"{name}.jsonl").write_text('{"height_m": 4.2}\n')
+        job, jobs = cd.copy(root, "hf://datasets/tester/tide-heights"), self.window.jobs
+        jobs.select(job.id)
+        until(lambda: jobs.current and jobs.current.id == job.id and "card" in jobs.offered(jobs.current))
+        self.window.toast.hide()
+        jobs.do("card")
+        dialog = self._dialog()
+        until(lambda: dialog.states.state != "loading")
+        yield "card-dialog"
+        dialog.reject()
 
     def _dialogs(self):
         self.window.manage_connections(new="s3")

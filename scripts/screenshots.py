@@ -49,6 +49,9 @@ def take(folder, scale, names):
     from PySide6.QtWidgets import QApplication
     from screenshot_tour import Tour, pause
 
+    from corpusdock_app.look.theme import even_out_fonts
+
+    even_out_fonts()
     app = QApplication([])
     with Tour(Path(os.environ["HOME"])) as tour:
         for name in tour.scenes():

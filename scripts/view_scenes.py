@@ -118,6 +118,48 @@ def sql(show, folder, until):
     until(lambda: pane.report and pane.report.ended and pane.table.inspector.detail)
 
 
+def _results(name, text, state):
+    def scene(show, folder, until):
+        pane = _settled(show, cd.sample_corpus(), until).show_pane(name)
+        if name == "SQL":
+            pane.sql.setPlainText(text)
+        else:
+            pane.text.setText(text)
+        pane.start()
+        until(lambda: pane.table.states.state == state)
+
+    return scene
+
+
+def disk_waiting(show, folder, until):
+    _settled(show, sightings(folder), until).show_pane("Disk")
+
+
+def disk(show, folder, until):
+    pane = _settled(show, cd.sample_corpus(), until).show_pane("Disk")
+    until(lambda: pane.picture and pane.picture.final)
+
+
+def chooser(show, folder, until):
+    rows = _settled(show, cd.sample_corpus(), until).rows
+    rows.chooser.popup(rows.mapToGlobal(rows.rect().center()))
+
+
+def markup(show, folder, until):
+    """Every name and value here would show as formatting if it were not kept as text."""
+    (root := folder / "<b>bold & <i>slanted").mkdir(exist_ok=True)
+    line = json.dumps({"<h1>name": "<img src=x.png><b>x</b> &amp;", "<u>a&b": {"<b>key": ["<i>item"]}})
+    (root / "<s>part.jsonl").write_text(f"{line}\n" * 5 + '{"<b>torn\n' + f"{line}\n" * 5)
+    view = show(str(root))
+    until(lambda: view.rows.table.inspector.detail)
+
+
+def damaged(show, folder, until):
+    (path := folder / "<b>torn.parquet").write_bytes(b"PAR1" + bytes(4000))
+    view = show(str(path))
+    until(lambda: view.rows.table.states.state == "error")
+
+
 SCENES = {
     "rows": rows,
     "image": _cell(0),
@@ -128,5 +170,12 @@ SCENES = {
     "files": _tab("Files"),
     "card": _tab("Card"),
     "search": search,
+    "no-match": _results("Search", "<b>submarine</b>", "empty"),
     "sql": sql,
+    "sql-error": _results("SQL", 'SELECT "<b>x</b>" FROM data', "error"),
+    "disk-loading": disk_waiting,
+    "disk": disk,
+    "markup": markup,
+    "damaged": damaged,
+    "chooser": chooser,
 }

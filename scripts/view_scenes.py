@@ -131,10 +131,6 @@ def _results(name, text, state):
     return scene
 
 
-def disk_waiting(show, folder, until):
-    _settled(show, sightings(folder), until).show_pane("Disk")
-
-
 def disk(show, folder, until):
     pane = _settled(show, cd.sample_corpus(), until).show_pane("Disk")
     until(lambda: pane.picture and pane.picture.final)
@@ -173,7 +169,6 @@ SCENES = {
     "no-match": _results("Search", "<b>submarine</b>", "empty"),
     "sql": sql,
     "sql-error": _results("SQL", 'SELECT "<b>x</b>" FROM data', "error"),
-    "disk-loading": disk_waiting,
     "disk": disk,
     "markup": markup,
     "damaged": damaged,

@@ -13,6 +13,7 @@ from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from corpusdock_app.look.theme import even_out_fonts
+from corpusdock_app.memory import return_freed_memory
 from corpusdock_app.window import Window
 
 _SETTLED_MS = 300
@@ -34,6 +35,7 @@ def run(urls: Sequence[str]) -> int:
         # Qt would abort.
         sys.exit("There is no display to open a window on. Use `ssh -X`, or the `corpusdock` command.")
     even_out_fonts()
+    return_freed_memory()
     app = _Application(sys.argv[:1])
     app.setApplicationName("Corpusdock")
     app.setDesktopFileName("corpusdock")

@@ -16,6 +16,7 @@ from types import GeneratorType
 from typing import Any, BinaryIO, NoReturn
 
 import corpusdock as cd
+from corpusdock_app.memory import return_freed_memory
 
 FLAG = "--window-helper"
 _UNSEEN_RESULTS = 2
@@ -98,6 +99,7 @@ def serve() -> NoReturn:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     cd.tune_process()
+    return_freed_memory()
     try:
         sys.path[:] = pickle.load(requests)
         while True:

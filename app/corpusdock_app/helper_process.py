@@ -12,9 +12,6 @@ from typing import Any
 
 from corpusdock_app.helper import FLAG
 
-_FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "262144"}
-"""With these, freed memory goes back to the system at once."""
-
 
 class HelperProcess:
     """`heard` is called on another thread with each reply, and with None once the process has gone."""
@@ -27,8 +24,8 @@ class HelperProcess:
         program = [sys.executable, *([] if getattr(sys, "frozen", False) else ["-P", "-m", "corpusdock_app"])]
         options: dict[str, Any] = {"start_new_session": True}
         if lane in ("rows", "query"):
-            # The other lanes start jobs, which would inherit this and slow down.
-            options["env"] = {**_FRUGAL, **os.environ}
+            # Arrow's own pool keeps what is freed. The other lanes start jobs, which would inherit this.
+            options["env"] = {"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ}
         if sys.platform == "win32":
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         self._process = subprocess.Popen([*program, FLAG], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)

@@ -90,9 +90,7 @@ def _described(files: Mapping[str, File], media: Mapping[str, str]) -> list[Data
         table = _metadata(source)
         for link in filter(None, map(_LINK.fullmatch, table.column_names)):
             if (taken := link[1] or kind + link[2]) in table.column_names:
-                raise Damaged(
-                    f"{source.url} has a column {taken!r}, which {link[0]!r} also makes. Rename one."
-                )
+                raise Damaged(f"{source.url} has a column {taken!r}, which {link[0]!r} also makes. Rename one.")
         schema = base64.b64encode(pack_schema(table.schema.remove_metadata())).decode()
         columns = {name: table[name].to_pylist() for name in table.column_names if _LINK.fullmatch(name)}
         for index, line in enumerate(str(json_lines(table), "utf-8").split("\n")[:-1]):

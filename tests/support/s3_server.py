@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import urllib.request
@@ -23,13 +24,22 @@ def free_port():
 
 
 class S3Server:
-    def __init__(self, data):
+    def __init__(self, data, *, tls=False):
         self._data = Path(data)
         self._port = free_port()
-        self.url = f"http://127.0.0.1:{self._port}"
+        self.url = f"http{'s' * tls}://127.0.0.1:{self._port}"
+        self.certificate = self._certify() if tls else None
+        keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
         self.client = botocore.session.Session().create_client(
-            "s3", "us-east-1", endpoint_url=self.url, aws_access_key_id=ACCESS_KEY, aws_secret_access_key=SECRET_KEY
+            "s3", "us-east-1", endpoint_url=self.url, verify=self.certificate, **keys
         )
+
+    def _certify(self):
+        (certs := self._data / "certs").mkdir(parents=True)
+        names = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+        files = ["-keyout", certs / "private.key", "-out", certs / "public.crt"]
+        subprocess.run(["openssl", "req", "-x509", "-nodes", *names, *files], check=True, capture_output=True)
+        return str(certs / "public.crt")
 
     def start(self):
         if MINIO:
@@ -43,8 +53,10 @@ class S3Server:
         wait_until(self._ready, "the S3 server to start")
 
     def _ready(self):
+        trust = ssl.create_default_context(cafile=self.certificate) if self.certificate else None
+        address = self.url + ("/minio/health/cluster" if MINIO else "/moto-api/")
         try:
-            with urllib.request.urlopen(self.url + ("/minio/health/cluster" if MINIO else "/moto-api/"), timeout=5):
+            with urllib.request.urlopen(address, timeout=5, context=trust):
                 return self.client.list_buckets()
         except OSError:
             return False

@@ -72,11 +72,11 @@ INSERT INTO marks VALUES
     ('0000abcd', 's/write_shards/0x00000', 'shard/000000', CAST('{"files": [{"suffix": ".jsonl", "sha256": "24a1",
         "sent": {"path": "ROOT/out/.corpusdock-staging-0000abcd/s0x00000-000000.jsonl", "size_bytes": 159671}}],
         "rows": 13137, "arrow_bytes": 0, "facts": {}, "counts": {}, "held": {},
-        "next": {"row_id": 0, "pieces": 5}}' AS BLOB)),
+        "next": {"row_id": 0, "pieces": 5, "rows": 13137}}' AS BLOB)),
     ('0000abcd', 's/write_shards/0x00000', 'shard/000001', CAST('{"files": [{"suffix": ".jsonl", "sha256": "dd10",
         "sent": {"path": "ROOT/out/.corpusdock-staging-0000abcd/s0x00000-000001.jsonl", "size_bytes": 135239}}],
         "rows": 10403, "arrow_bytes": 0, "facts": {}, "counts": {}, "held": {},
-        "next": {"block": 1, "row_id": 0, "done_bytes": 262150, "group": 1, "pieces": 1}}' AS BLOB));
+        "next": {"block": 1, "row_id": 0, "done_bytes": 262150, "group": 1, "pieces": 1, "rows": 2520}}' AS BLOB));
 """
 MANIFEST_1 = """{"version": 1, "format": "jsonl", "fingerprint": "15fb",
 "options": {"to": "jsonl", "shard_bytes": 256000000, "compression": "none", "columns": ["id", "text"], "where": null,
@@ -125,15 +125,26 @@ def test_a_later_journal_is_left_alone(home):
         cd.list_jobs()
 
 
-def test_a_shard_job_of_version_1_resumes_at_the_same_row(home, tmp_path):
-    """A position counts blocks and pieces. Cutting either differently would lose or repeat rows of a stopped job."""
+def stopped_shard_job(home, tmp_path, script):
     staging, content = tmp_path / "out/.corpusdock-staging-0000abcd", b"".join(b'{"id":%d}\n' % n for n in range(10**5))
     for folder in (tmp_path / "in", staging):
         folder.mkdir(parents=True)
     (tmp_path / "in/a.jsonl").write_bytes(content)
     (staging / "s0x00000-000000.jsonl").write_bytes(bytes(159_671))
     (staging / "s0x00000-000001.jsonl").write_bytes(bytes(135_239))
-    write_job(home, SHARD_1, tmp_path / "in/a.jsonl")
+    write_job(home, script, tmp_path / "in/a.jsonl")
+    return content
+
+
+def test_a_shard_job_whose_pieces_are_now_cut_elsewhere_does_not_guess(home, tmp_path):
+    stopped_shard_job(home, tmp_path, SHARD_1.replace('"rows": 2520', '"rows": 1260'))
+    with pytest.raises(cd.Changed, match="--restart"):
+        cd.get_job("0000abcd").run()
+
+
+def test_a_shard_job_of_version_1_resumes_at_the_same_row(home, tmp_path):
+    """A position counts blocks and pieces. Cutting either differently would lose or repeat rows of a stopped job."""
+    content = stopped_shard_job(home, tmp_path, SHARD_1)
     cd.get_job("0000abcd").run()
     written = b"".join(path.read_bytes() for path in sorted(tmp_path.glob("out/data/*")))
     assert written == bytes(294_910) + content[294_910:]

@@ -113,6 +113,8 @@ class Position(Struct, frozen=True, omit_defaults=True):
     """How many groups of rows have been encoded."""
     pieces: int = 0
     """How many pieces of the group that starts here are already in shards."""
+    rows: int = 0
+    """How many rows those pieces hold."""
     tokens: bytes = b""
     """Those waiting to be packed."""
 

@@ -7,10 +7,12 @@ output is a group's first block and a count of its pieces, and a resume needs no
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 
 import pyarrow as pa
 from msgspec.structs import replace
 
+from corpusdock.base.errors import Changed
 from corpusdock.base.threads import ordered_map
 from corpusdock.corpus.tokenizing import INPUT_IDS, Packer
 from corpusdock.formats.base import Lines, Piece
@@ -53,6 +55,9 @@ def encode_inputs(order: Order, recipe: Recipe, start: Position, context: TaskCo
     groups = _groups(units, order, recipe, start, len(inputs), context)
     skip = start.pieces
     for steps in ordered_map(partial(_encode, order, recipe), groups, order.threads):
+        # Where a group is cut depends on how small its rows compress, which an upgraded codec may change.
+        if skip and [step.position.rows for step in steps[skip : skip + 1]] != [start.rows]:
+            raise Changed("The rows now compress differently, so the job cannot carry on exactly. Use --restart.")
         yield from steps[skip:]
         skip = 0
 
@@ -133,5 +138,6 @@ def _encode(order: Order, recipe: Recipe, group: _Group) -> list[Step]:
             # Releasing costs page faults, so it is done more often only where more threads hold memory.
             pa.default_memory_pool().release_unused()
         found = list(pieces(rows, f"{order.label}-{group.start.group:07d}-0", weight(rows)))
-    later = [Step(replace(group.start, pieces=index), *found[index]) for index in range(1, len(found))]
+    ends = accumulate(piece.rows if piece else 0 for piece, _ in found)
+    later = [Step(replace(group.start, pieces=n, rows=next(ends)), *found[n]) for n in range(1, len(found))]
     return [Step(group.start, *found[0], group.held, group.tally), *later]

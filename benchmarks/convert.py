@@ -1,6 +1,6 @@
 """Converting a local corpus, beside each peer in turn, with a check that every output holds the source's rows.
 
-python -m benchmarks.convert [CASE...] [--kinds documents,short] [--sizes 10MB,1GB] [--no-peers]
+python -m benchmarks.convert [CASE...] [--kinds documents,short] [--sizes 10MB,1GB] [--runs 2] [--no-peers]
 
 A case is SOURCE:OUTPUT, such as jsonl.gz:parquet. MDS needs `scripts/peers mds`.
 """
@@ -61,19 +61,24 @@ def digest(batches, schema):
     return rows, total % 2**64
 
 
-def run_case(folder, case, kind, size_bytes, *, with_peers):
+def run_case(folder, case, kind, size_bytes, *, with_peers, runs):
     suffix, to = case.split(":")
     source, out = corpus(kind, size_bytes, suffix), folder / "out"
     original = pyarrow.dataset.dataset(source, format="parquet" if suffix == "parquet" else "json")
     expected = digest(original.to_batches(), original.schema) if with_peers else None
 
-    def timed(command):
-        os.sync()
-        found = measure(command, watch=[out])
-        if with_peers:
-            assert digest(cd.open(out).batches(), original.schema) == expected, f"{command} wrote other rows."
-        shutil.rmtree(out)
-        return found
+    def timed(command, *, reports_time=False):
+        """Return the best run. The first is often slowed by the memory that the kernel has yet to touch."""
+        found = []
+        for run in range(runs):
+            os.sync()
+            found.append(measure(command, watch=[out]))
+            if reports_time:
+                found[-1] = replace(found[-1], seconds=float(found[-1].output))
+            if with_peers and run == runs - 1:
+                assert digest(cd.open(out).batches(), original.schema) == expected, f"{command} wrote other rows."
+            shutil.rmtree(out)
+        return min(found, key=lambda measurement: measurement.seconds)
 
     def line(tool, found, *ratios):
         sizes = (round(size / 1e6) for size in (found.peak_memory_bytes, found.peak_disk_bytes))
@@ -91,9 +96,7 @@ def run_case(folder, case, kind, size_bytes, *, with_peers):
     ours = timed([*PROGRAM, "shard", source, out, "--to", to])
     yield line("Corpusdock", ours, "", "")
     for name, command, target in peers(to, kind, source, out) if with_peers else ():
-        theirs = timed(command)
-        if to == "mds":
-            theirs = replace(theirs, seconds=float(theirs.output))
+        theirs = timed(command, reports_time=to == "mds")
         target = target if size_bytes >= 10**9 else 1
         yield line(name, theirs, f"{theirs.seconds / ours.seconds:.2f}", f"{target:.2g}")
 
@@ -104,6 +107,7 @@ def main():
     parser.add_argument("--kinds", default=",".join(KINDS))
     parser.add_argument("--sizes", default="10MB,1GB")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--runs", type=int, default=2)
     given = parser.parse_args()
     header = "Case", "Rows", "Size", "Tool", "Time, s", "CPU, s", "Memory, MB", "Disk, MB", "Our speed-up", "Target"
     with workspace() as folder:
@@ -113,7 +117,9 @@ def main():
             for kind in given.kinds.split(",")
             for case in given.cases
             if kind != "images" or case.startswith("parquet")
-            for line in run_case(folder, case, kind, cd.parse_size(size), with_peers=not given.no_peers)
+            for line in run_case(
+                folder, case, kind, cd.parse_size(size), with_peers=not given.no_peers, runs=given.runs
+            )
         )
         print_table(header, lines)
 

@@ -88,7 +88,12 @@ def _real_files():
 
 def real(chance, first):
     """Text that people wrote: passages of Python's standard library, drawn again and again."""
-    return {"text": _real_files().take(chance.integers(0, len(_real_files()), _BATCH_BYTES // 5000))}
+    count = _BATCH_BYTES // 5000
+    passages = _real_files().take(chance.integers(0, len(_real_files()), count))
+    # Each is numbered, or a dictionary would reduce the corpus to its few distinct passages.
+    return {
+        "text": pc.binary_join_element_wise(pa.array(np.arange(first, first + count)).cast("string"), passages, " ")
+    }
 
 
 KINDS = {kind.__name__: kind for kind in (documents, short, chat, tokens, images, real)}

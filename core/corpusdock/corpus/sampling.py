@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
@@ -91,7 +91,7 @@ class Sampler:
     def footer(self, index: int) -> Any:
         """Return the metadata of a Parquet file."""
         file = self.files[index]
-        reader: Any = open_reader(self.store, replace(file, options={})) if file.options else self.reader(index)
+        reader: Any = open_reader(self.store, structs.replace(file, options={})) if file.options else self.reader(index)
         return reader.metadata
 
     def read_whole(self) -> bool:

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import accumulate
 
 import pyarrow as pa
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import Changed
 from corpusdock.base.threads import ordered_map
@@ -91,7 +91,7 @@ def _groups(
     packer = Packer(options.pack, recipe.tokenizer.type, start.tokens) if options.pack and recipe.tokenizer else None
 
     def begin(position: Position) -> _Group:
-        return _Group(replace(position, group=number, tokens=packer.rest if packer else b""))
+        return _Group(structs.replace(position, group=number, tokens=packer.rest if packer else b""))
 
     group = None
     for unit in units:
@@ -139,5 +139,5 @@ def _encode(order: Order, recipe: Recipe, group: _Group) -> list[Step]:
             pa.default_memory_pool().release_unused()
         found = list(pieces(rows, f"{order.label}-{group.start.group:07d}-0", weight(rows)))
     ends = accumulate(piece.rows if piece else 0 for piece, _ in found)
-    later = [Step(replace(group.start, pieces=n, rows=next(ends)), *found[n]) for n in range(1, len(found))]
+    later = [Step(structs.replace(group.start, pieces=n, rows=next(ends)), *found[n]) for n in range(1, len(found))]
     return [Step(group.start, *found[0], group.held, group.tally), *later]

@@ -10,7 +10,7 @@ from itertools import dropwhile, islice
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 from numpy.typing import NDArray
 
 from corpusdock.base.errors import Changed, Damaged
@@ -132,7 +132,7 @@ def read_source(
     needs_ids = surveying or kept or options.shuffle or options.holdouts
     gathered = prefetch(_gather(blocks, start, size_bytes))
     for position, counts, decoded, mask in ordered_map(decode, gathered, order.threads):
-        position, parts = replace(position, row_id=next_id), [np.empty(0, np.uint64)]
+        position, parts = structs.replace(position, row_id=next_id), [np.empty(0, np.uint64)]
         for (slice_index, block_index), count in counts if needs_ids else ():
             if not (block_index or kept or surveying):
                 next_id = (portion.first_slice + slice_index) << _ROW_BITS

@@ -5,7 +5,7 @@ import os
 import time
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import MissingCredentials, NotFound, UsageError
 from corpusdock.base.settings import SavedConnection, read_settings
@@ -104,7 +104,7 @@ def connection_for(scheme: str, name: str | None = None) -> Connection:
         usual = _usual(scheme)
         if name == "anonymous":
             return Connection(endpoint=usual.endpoint, region=usual.region, anonymous=True)
-        return replace(usual, requester_pays=name == "requester-pays")
+        return structs.replace(usual, requester_pays=name == "requester-pays")
     if saved.service != _SERVICES[scheme]:
         raise UsageError(f"The connection {name!r} is for {saved.service}, not {_SERVICES[scheme]}. Choose another.")
     return resolved(saved)

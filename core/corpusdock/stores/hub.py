@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import Denied, NotFound
 from corpusdock.stores.base import Entry, Store, StoreSpec, join
@@ -106,7 +106,7 @@ class HubStore(HubFiles):
         return self._commits[0]
 
     def pinned(self) -> StoreSpec:
-        return replace(self.spec, revision=self.commit)
+        return structs.replace(self.spec, revision=self.commit)
 
     def look_up(self, paths: Sequence[str], commit: str) -> dict[str, Entry]:
         """Return those of `paths` that exist at `commit`."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import CorpusdockError, Damaged, NotFound, Refused, Unsupported
 from corpusdock.stores import hub_blobs
@@ -62,7 +62,7 @@ class BucketUploader(Uploader):
             if sent.path in taken and taken[sent.path].checksum != sent.checksum:
                 self.commit(message, add=[other for other in add if other.path not in taken])
                 raise self.in_the_way(sent.path)
-        added = [*add, *(replace(sent, path=path) for sent, path in move)]
+        added = [*add, *(structs.replace(sent, path=path) for sent, path in move)]
         now_ms = time.time_ns() // 1_000_000
         self._apply(
             [

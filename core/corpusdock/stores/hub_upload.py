@@ -8,7 +8,7 @@ from dataclasses import replace as replace_field
 from itertools import accumulate
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import NotFound, Refused, Unsupported
 from corpusdock.base.units import format_size
@@ -112,7 +112,7 @@ class HubUploader(Uploader):
         else:
             with self.flow.in_flight(source.size_bytes):
                 sent = self._send_small(replace_field(source, content=read_checked(source)), path, sending)
-        return replace(sent, only_if_absent=not sending.replace)
+        return structs.replace(sent, only_if_absent=not sending.replace)
 
     def _send_small(self, source: File, path: str, sending: Sending) -> Sent:
         content = source.read()
@@ -156,7 +156,7 @@ class HubUploader(Uploader):
     ) -> None:
         changes: list[Change] = [*add]
         for sent, path in move:
-            changes += [replace(sent, path=path, only_if_absent=False), sent.path]
+            changes += [structs.replace(sent, path=path, only_if_absent=False), sent.path]
         committing = Committing(self.store, message, self._content_of, self._not_stored)
         committing.run([*changes, *delete], all_or_nothing=bool(move or delete))
         with self._guard:

@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import Denied, MissingCredentials, Unsupported, UsageError
 from corpusdock.base.settings import SavedConnection, changing_settings, read_settings
@@ -57,7 +57,7 @@ def save_connection(
     with changing_settings() as settings:
         old = next((other for other in settings.connections if other.name == saved.name), None)
         kept = _inherits_secret(saved, old)
-        saved = replace(saved, has_secret=bool(keys) or kept)
+        saved = structs.replace(saved, has_secret=bool(keys) or kept)
         if keys:
             _keep_secret(saved, "\n".join(keys))
         if old and not kept and not (keys and _account(old) == _account(saved)):
@@ -117,7 +117,7 @@ def _check(saved: SavedConnection, keys: list[str], has_access_key: bool) -> Non
 
 
 def _account(saved: SavedConnection) -> str:
-    return keyring_account(resolved(replace(saved, profile=None)))
+    return keyring_account(resolved(structs.replace(saved, profile=None)))
 
 
 def _keep_secret(saved: SavedConnection, secret: str) -> None:
@@ -162,10 +162,10 @@ def try_connection(name: str, service: str = "s3", *, url: str | None = None, **
     """Do as `check_connection` does for what `save_connection` would save, saving nothing."""
     saved, keys = _described(name, service, **settings)
     old = next((other for other in list_connections() if other.name == saved.name), None)
-    connection = resolved(replace(saved, has_secret=bool(keys) or _inherits_secret(saved, old)))
+    connection = resolved(structs.replace(saved, has_secret=bool(keys) or _inherits_secret(saved, old)))
     if not keys:
         return _try(saved, connection, url)
-    connection = replace(connection, name=f"{saved.name} (trial {secrets.token_hex(4)})")
+    connection = structs.replace(connection, name=f"{saved.name} (trial {secrets.token_hex(4)})")
     remembered_secrets[keyring_account(connection)] = "\n".join(keys), math.inf
     try:
         return _try(saved, connection, url)

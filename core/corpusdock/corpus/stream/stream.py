@@ -9,7 +9,7 @@ from operator import length_hint
 from typing import Any
 
 import pyarrow as pa
-from msgspec.structs import replace
+from msgspec import structs
 
 from corpusdock.base.errors import UsageError
 from corpusdock.corpus.stream.marks import Tap, joined
@@ -31,7 +31,7 @@ class _Progress:
 
     def now(self) -> State:
         taken = self.rows - length_hint(self.in_hand)
-        return replace(self.state, delivered=self.state.delivered + taken, mark=self.state.mark.after(taken))
+        return structs.replace(self.state, delivered=self.state.delivered + taken, mark=self.state.mark.after(taken))
 
 
 def _transformed(transform: Callable[[Any], Any], item: Any) -> Any:
@@ -119,7 +119,7 @@ class Stream:
         states = states_in(state)
         for one in states:
             self._plan.accept(one, moved=moved)
-        states = [replace(one, corpora=self._plan.corpora) for one in states]
+        states = [structs.replace(one, corpora=self._plan.corpora) for one in states]
         first = min(states, key=lambda one: one.epoch)
         if this_worker():
             self._told = states
@@ -158,7 +158,7 @@ class Stream:
         tokens = INPUT_IDS if self._plan.options.tokenizer is not None else None
         for mark, table in self._plan.chunks(progress.state):
             rows = dicts(table, tokens)
-            progress.state = replace(progress.now(), mark=mark)
+            progress.state = structs.replace(progress.now(), mark=mark)
             progress.rows, progress.in_hand = len(rows), iter(rows)
             yield progress.in_hand
         self._finish(progress)
@@ -168,7 +168,9 @@ class Stream:
         while tables := tap.draw(self._plan.options.batch_size or 1):
             table = joined(tables)
             batch = pa.concat_batches(table.to_batches())
-            progress.state = replace(progress.state, delivered=progress.state.delivered + len(batch), mark=tap.mark)
+            progress.state = structs.replace(
+                progress.state, delivered=progress.state.delivered + len(batch), mark=tap.mark
+            )
             yield batch
         self._finish(progress)
 

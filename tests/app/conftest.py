@@ -4,6 +4,8 @@ from importlib.util import find_spec
 import psutil
 import pytest
 
+from tests.support.processes import started_with
+
 collect_ignore_glob = [] if find_spec("PySide6") else ["*.py"]
 
 # The offscreen platform says this of every window that asks for something only a real screen has.
@@ -11,13 +13,7 @@ _OFFSCREEN = "This plugin does not support"
 
 
 def helpers():
-    found = []
-    for child in psutil.Process().children():
-        try:
-            found += [child] if "--window-helper" in child.cmdline() else []
-        except psutil.Error:
-            continue
-    return found
+    return started_with("--window-helper", among=psutil.Process().children())
 
 
 @pytest.fixture(autouse=True)

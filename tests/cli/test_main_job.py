@@ -9,6 +9,7 @@ import corpusdock as cd
 from tests.support.commands import corpusdock, json_output, kill_when, past
 from tests.support.corpora import SHARED_DATA, documents, jsonl, needs_shared_data
 from tests.support.peers import load_dataset
+from tests.support.processes import started_with
 from tests.support.waiting import wait_until
 
 
@@ -42,12 +43,12 @@ def test_s3_to_the_hub_survives_a_kill(s3, hub, hub_server, hub_relay, monkeypat
     hub_relay.bytes_per_s, workers = 1_000_000, []
 
     def halfway():
-        workers[:] = [child for child in psutil.Process().children(recursive=True) if "worker" in child.cmdline()]
+        workers[:] = started_with("worker", among=psutil.Process().children(recursive=True))
         return past(0.5)()
 
     kill_when(halfway, *command)
     assert len(workers) == 2
-    wait_until(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers), "the workers to die")
+    wait_until(lambda: not started_with("worker", among=workers), "the workers to die")
     (job,) = json_output("jobs")
     assert job["state"] == "interrupted"
     hub_relay.bytes_per_s = None

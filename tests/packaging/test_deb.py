@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from zlib import crc32
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from tests.packaging.debian_root import DebianRoot
 from tests.packaging.helpers import built, run
 from tests.support.corpora import documents, jsonl, parquet, parquet_rows
+from tests.support.processes import started_with
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(1200)
@@ -87,15 +89,13 @@ def test_a_detached_job_survives_a_kill(debian, s3, s3_relay):
     url = s3.put({f"{n}.jsonl.gz": jsonl(rows[n * 5_000 :][:5_000], "gzip") for n in range(6)})
     assert ask(debian, "rows", url) == rows[:10]
     command = ("shard", url, "out", "--shard-size", "30kB", "--workers", 2)
-    (job,) = ask(debian, *command, "--detach")
     s3_relay.bytes_per_s = 300_000
-    runner = next(
-        found for found in psutil.process_iter(["cmdline"]) if found.info["cmdline"][-2:] == ["runner", job["id"]]
-    )
+    (job,) = ask(debian, *command, "--detach")
+    runner = wait_until(lambda: started_with("runner", job["id"], among=psutil.process_iter()), "the runner")[0]
     wait_until(lambda: len(runner.children()) == 2 and len(list(debian.home.glob("out/**/*"))) > 20, "some shards")
     workers = runner.children()
     runner.kill()
-    wait_until(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers), "the workers to die")
+    wait_until(lambda: not started_with("worker", among=workers), "the workers to die")
     assert ask(debian, "jobs")[0]["state"] == "interrupted"
     s3_relay.bytes_per_s = None
     assert ask(debian, *command)[0]["id"] == job["id"]
@@ -104,9 +104,9 @@ def test_a_detached_job_survives_a_kill(debian, s3, s3_relay):
 
 def test_uninstalling_keeps_the_users_data(debian):
     ask(debian, "jobs")
-    before = {path: path.read_bytes() for path in debian.home.rglob("*") if path.is_file()}
+    before = {path: crc32(path.read_bytes()) for path in debian.home.rglob("*") if path.is_file()}
     assert any(path.name == "journal.sqlite" for path in before)
     debian.as_root("apt-get", "purge", "-y", "corpusdock")
     assert not debian.as_root("find", "/usr", "/etc", "-iname", "*corpusdock*").stdout
     assert not (debian.folder / "opt/corpusdock").exists()
-    assert {path: path.read_bytes() for path in before} == before
+    assert {path: crc32(path.read_bytes()) for path in before} == before

@@ -22,7 +22,7 @@ from corpusdock.estimating.ways import NOTHING, Way, download, footprint, loadin
 from corpusdock.jobs.status import Settings
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.recommend import Recommendation, recommend_format
-from corpusdock.pipeline.trial import Trial, columns_to_read, holdout_source, try_on
+from corpusdock.pipeline.trial import Trial, holdout_source, try_on
 from corpusdock.stores import Place, locate
 
 _NOTEWORTHY_DOUBT = 0.01
@@ -117,9 +117,7 @@ def estimates(
     with in_memory.stored(source, ("estimate", os.getpid(), time.time())) as held:
         corpus = open(held.source, config=config, split=split, connection=src_connection, encoding=encoding)
         holdout_source(list(corpus.files()), chosen)
-        # `load_dataset` reads every column, unless it is given some of a Parquet file's.
-        narrowed = chosen.columns is not None and corpus.format == "parquet"
-        survey = Survey(corpus, columns_to_read(corpus, chosen) if narrowed else None)
+        survey = Survey.for_job(corpus, chosen)
         for final in survey.rounds():
             if final or not only_final:
                 yield _estimate(survey, chosen, target, settings, final)

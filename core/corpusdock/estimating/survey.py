@@ -16,6 +16,8 @@ from corpusdock.corpus.corpus import Corpus
 from corpusdock.corpus.manifest import MANIFEST, read_manifest
 from corpusdock.corpus.sample import Sample
 from corpusdock.corpus.sampling import FINE_PROBES, Sampler
+from corpusdock.pipeline.options import ShardOptions
+from corpusdock.pipeline.trial import columns_to_read
 from corpusdock.stores import File
 from corpusdock.stores.base import join
 
@@ -42,6 +44,12 @@ class Survey:
         self._read_before = current().read_bytes
         self.bytes_per_s = 0.0
         """The best rate of reading that any round has seen."""
+
+    @classmethod
+    def for_job(cls, corpus: Corpus, options: ShardOptions) -> "Survey":
+        # `load_dataset` reads every column, unless it is given some of a Parquet file's.
+        narrowed = options.columns is not None and corpus.format == "parquet"
+        return cls(corpus, columns_to_read(corpus, options) if narrowed else None)
 
     def rounds(self) -> Iterator[bool]:
         """Read more each time, and yield whether that was the last."""

@@ -145,3 +145,50 @@ def test_samples_of_the_webdataset_project(name):
     samples = samples if name == "tendata.tar" else samples.decode()
     expected = [{k: v for k, v in sample.items() if k == "__key__" or not k.startswith("__")} for sample in samples]
     assert values(read_all(path)) == expected
+
+
+def with_link(name, kind):
+    link = tarfile.TarInfo(name)
+    link.type, link.linkname = kind, "0.txt"
+    return link.tobuf()
+
+
+def unclosed(members):
+    return tar_of(members, tarfile.USTAR_FORMAT)[: sum(512 - len(content) // -512 * 512 for _, content in members)]
+
+
+@pytest.mark.parametrize(("kind", "name"), [(tarfile.SYMTYPE, "symbolic link"), (tarfile.LNKTYPE, "hard link")])
+def test_a_link_is_named_and_costs_only_its_sample(put, kind, name):
+    before = unclosed([("0.txt", b"a"), ("0.cls", b"0"), ("1.cls", b"1")])
+    path = put(before + with_link("1.txt", kind) + with_link("LICENSE", kind) + tar_of([("2.txt", b"c")]))
+    rows, [damage] = decoded(reader_of(path))
+    assert [row["txt"] for row in rows] == ["a", "c"]
+    assert f"sample '1', has a {name} in place of the field 'txt'" in damage
+    assert cd.open(path).rows(columns=["cls"])["cls"].to_pylist() == [0, 1, None]
+
+
+@pytest.mark.parametrize("step", [700, 5000, 10**6])
+def test_a_member_without_a_suffix_is_named_once_and_costs_no_sample(put, step):
+    members = pairs(20)
+    for place in (40, 21, 0):
+        members.insert(place, (f"d.x/loose{place}", b"content"))
+    path = put(with_link("latest", tarfile.SYMTYPE) + tar_of(members))
+    reader, cuts = reader_of(path), [*range(0, path.stat().st_size, step), None]
+    found = [decoded(reader, Reading(start, stop, first_block_bytes=1)) for start, stop in pairwise(cuts)]
+    assert [row["cls"] for rows, _ in found for row in rows] == list(range(20))
+    named = [text.split("'")[1] for _, damage in found for text in damage if "has no suffix" in text]
+    assert named == ["latest", "d.x/loose0", "d.x/loose21", "d.x/loose40"]
+
+
+def test_a_job_fails_for_lost_content_but_not_for_a_readme(put, tmp_path):
+    papers = [("README", b"Read me"), ("d/LICENSE-MIT", b"Free"), ("_SUCCESS", b"")]
+    cd.shard(put(tar_of([*papers, *pairs(3)])), tmp_path / "sound", start=False).run()
+    assert read_all(tmp_path / "sound").num_rows == 3
+    path = put(tar_of([*papers, *pairs(3), ("essay", b"text")]), "b.tar")
+    with pytest.raises(cd.Damaged, match="member 'essay', has no suffix"):
+        cd.shard(path, tmp_path / "refused", start=False).run()
+    job = cd.shard(path, tmp_path / "skipped", skip_bad_rows=True, start=False)
+    job.run()
+    assert read_all(tmp_path / "skipped").num_rows == 3
+    assert any("Skipped 1 damaged row" in note for note in job.status().notes)
+    assert "has no suffix" in decoded(reader_of(put(tar_of([("essay", b"text")]), "c.tar")))[1][0]

@@ -14,17 +14,18 @@ from corpusdock.formats.ragged import BYTES, Ints, bounds_of, cut, gather, join,
 BLOCK = 512
 END = bytes(2 * BLOCK)
 _SIZE, _CHECKSUM, _TYPE = slice(124, 136), slice(148, 156), 156
-_REGULAR, _WITHOUT_DATA, _PREAMBLES = list(b"\x0007"), list(b"123456"), list(b"xXLK")
-_HARD_LINK = "is a hard link, which has no content. Pack the tar again with `tar --hard-dereference`"
+_FILES, _WITHOUT_DATA, _PREAMBLES = list(b"\x000712"), list(b"123456"), list(b"xXLK")
+LINKS = {ord("1"): "hard link", ord("2"): "symbolic link"}
 _ODD_MEMBER = "is a sparse or oversized tar member, which cannot be read"
 _PAX_RECORD = re.compile(rb"(\d{1,9}) ([^=]+)=")
 
 
 @dataclass(frozen=True)
 class Members:
-    """The regular files whose headers are in some bytes. The content of the last may run past them."""
+    """The files and links whose headers are in some bytes. The content of the last may run past them."""
 
     names: pa.Array
+    types: NDArray[np.uint8]
     begins: Ints
     """Where each one's first header is, counting those that hold a long name."""
     starts: Ints
@@ -88,17 +89,15 @@ def scan(data: Any, *, across_ends: bool = True) -> Members:
     entries = np.flatnonzero(~np.isin(types, _PREAMBLES))
     begins = np.append(numbers, at)[np.append(0, entries + 1)] * BLOCK
     names, odd = _names(data, heads, starts, sizes, entries)
-    odd += np.flatnonzero(np.isin(types[entries], list(b"S1"))).tolist()
+    odd += np.flatnonzero(types[entries] == ord("S")).tolist()
     if odd:
-        cause = _HARD_LINK if types[entries[min(odd)]] == ord("1") else _ODD_MEMBER
-        entries, fault = entries[: min(odd)], (int(begins[min(odd)]), cause)
+        entries, fault = entries[: min(odd)], (int(begins[min(odd)]), _ODD_MEMBER)
     cut_short = at > len(blocks) and len(entries) and entries[-1] == len(numbers) - 1
     resume = int(begins[-2] if cut_short else begins[-1])
-    files = np.flatnonzero(np.isin(types[entries], _REGULAR))
+    files = np.flatnonzero(np.isin(types[entries], _FILES))
     chosen = entries[files]
-    return Members(
-        names.take(files), begins[files], starts[chosen], sizes[chosen], resume, at * BLOCK, closed, nested, fault
-    )
+    places = begins[files], starts[chosen], sizes[chosen]
+    return Members(names.take(files), types[chosen], *places, resume, at * BLOCK, closed, nested, fault)
 
 
 def _strings(fields: NDArray[np.uint8]) -> pa.Array:

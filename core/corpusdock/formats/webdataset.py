@@ -16,12 +16,13 @@ from corpusdock.formats.cursor import Cursor
 from corpusdock.formats.lines import LARGEST_ROW_BYTES
 from corpusdock.formats.pointers import refuse_pointer
 from corpusdock.formats.ragged import salvage
-from corpusdock.formats.webdataset_samples import Samples, Strays
+from corpusdock.formats.webdataset_samples import Samples, Strays, without_suffix
 from corpusdock.formats.webdataset_writer import SCHEMA_MEMBER, WebDatasetWriter
 
 __all__ = ["WebDatasetReader", "WebDatasetWriter"]
 
 _HEAD_BYTES = 128 * KIB
+_NO_SUFFIX = "has no suffix, so it is in no sample. Name it as KEY.FIELD, such as 0001.txt"
 
 
 class WebDatasetReader(Reader):
@@ -118,8 +119,10 @@ class WebDatasetReader(Reader):
             used = len(data) if whole else int(samples.begins[samples.firsts[-1]]) if samples.keys else members.resume
             cursor.put_back(memoryview(data)[used:])
             strays.check(samples, count)
-            if count:
-                yield TableBlock(cursor.charge(), used, partial(self._decode, data, samples, count, schema, reading))
+            loose = without_suffix(members, used) if len(samples.begins) < len(members.begins) else []
+            if count or loose:
+                load = partial(self._decode, data, samples, count, loose, schema, reading)
+                yield TableBlock(cursor.charge(), used, load)
             if ended or members.fault:
                 if inner and not whole and not members.fault:
                     raise self._misled()
@@ -138,9 +141,15 @@ class WebDatasetReader(Reader):
             "Compress it with gzip, and it will be read in one pass."
         )
 
-    def _decode(self, data: bytes, samples: Samples, count: int, schema: pa.Schema | None, reading: Reading) -> Rows:
-        return salvage(
+    def _decode(
+        self, data: bytes, samples: Samples, count: int, loose: list[str], schema: pa.Schema | None, reading: Reading
+    ) -> Rows:
+        passed_over = [Damage(self.file.url, f"member {name!r}", _NO_SUFFIX) for name in loose]
+        if not count:
+            return Rows(pa.table({}), passed_over)
+        rows = salvage(
             partial(samples.decode, data, schema, reading.columns),
             count,
             lambda row, cause: Damage(self.file.url, f"sample {samples.keys[row].as_py()!r}", cause),
         )
+        return Rows(rows.table, [*rows.damage, *passed_over])

@@ -10,19 +10,25 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from corpusdock.base.errors import Damaged
 from corpusdock.formats.carrying import from_json, join_blob, json_values
 from corpusdock.formats.json_text import json_text
 from corpusdock.formats.lines import LARGEST_ROW_BYTES
 from corpusdock.formats.ragged import BYTES, BadValue, Ints, as_text, gather
-from corpusdock.formats.tar import Members
+from corpusdock.formats.tar import LINKS, Members
 from corpusdock.formats.webdataset_writer import ROW_FIELD, blob_fields, row_type
 
 KEY = "__key__"
 MOST_FIELDS = 1_000
 _REMEMBERED_KEYS = 500_000
 _SKIPPED = r"(?s)^__[^/]*__(/|$)|(^|/)(\.[^/]*|[^./]*)$"
+_NO_SUFFIX = r"(?s)(^|/)[^./]+$"
+_NOT_DATA = (
+    r"(?si)^__[^/]*__(/|$)"
+    r"|(^|/)((read_?me|licen[cs]e)([-_][a-z]+)?|copying|notice|citation|changelog|authors|(md5|sha\d+)sums)$"
+)
 _NAME = r"(?s)^(?P<key>(?:.*/)?[^./]+)\.(?P<field>[^/]*)$"
 
 
@@ -34,6 +40,7 @@ class Samples:
     firsts: Ints
     owners: Ints
     fields: pa.DictionaryArray
+    types: NDArray[np.uint8]
     begins: Ints
     starts: Ints
     sizes: Ints
@@ -44,7 +51,8 @@ class Samples:
         keys, fields = pc.extract_regex(members.names.take(kept), _NAME).flatten()
         fresh = np.ones(len(kept), bool)
         fresh[1:] = pc.not_equal(keys[1:], keys[:-1]).to_numpy(False)
-        firsts, places = np.flatnonzero(fresh), (members.begins[kept], members.starts[kept], members.sizes[kept])
+        firsts = np.flatnonzero(fresh)
+        places = members.types[kept], members.begins[kept], members.starts[kept], members.sizes[kept]
         return cls(keys.take(firsts), firsts, fresh.cumsum() - 1, fields.dictionary_encode(), *places)
 
     def decode(self, data: Any, schema: pa.Schema | None, wanted: Sequence[str] | None, rows: Ints) -> pa.Table:
@@ -57,6 +65,11 @@ class Samples:
             members = np.flatnonzero((codes == (names.index(field) if field in names else -1)) & (places >= 0))
             if (np.diff(places[members]) == 0).any():
                 raise BadValue(f"has the field {field!r} twice")
+            for link in LINKS.keys() & set(np.unique(self.types[members]).tolist()):
+                raise BadValue(
+                    f"has a {LINKS[link]} in place of the field {field!r}. "
+                    "Pack the tar again with `tar --dereference --hard-dereference`"
+                )
             values = gather(data, self.starts[members], self.sizes[members])
             if len(members) == len(rows):
                 return values
@@ -78,6 +91,15 @@ class Samples:
             for field, array in zip(schema, from_json(content(ROW_FIELD), row_type(schema)).flatten(), strict=True)
         ]
         return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def without_suffix(members: Members, stop: int) -> list[str]:
+    """Return the members before the byte `stop` that stand for some content, yet can be the field of no sample."""
+    filled = (members.sizes > 0) | np.isin(members.types, list(LINKS))
+    names = members.names.filter(filled & (members.begins < stop))
+    names = names.filter(pc.match_substring_regex(names, _NO_SUFFIX))
+    found: list[str] = names.filter(pc.invert(pc.match_substring_regex(names, _NOT_DATA))).to_pylist()
+    return found
 
 
 def _field(name: str, values: pa.Array) -> pa.Array:

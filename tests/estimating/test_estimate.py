@@ -3,6 +3,7 @@ import io
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -167,3 +168,31 @@ def test_the_rows_after_a_very_long_one_do_not_stand_for_it(local):
     found = cd.estimate(local.put({"a.jsonl": short + b'{"a": "' + b"y" * 12_000_000 + b'"}\n' + short}))
     assert found.rows.value < 5000
     assert found.expanded_bytes.value == pytest.approx(12_000_000, rel=0.02)
+
+
+def drifting():
+    table = pa.concat_tables(islice(corpora.tables("documents"), 4))
+    table = table.take(pc.sort_indices(pc.binary_length(table["text"])))
+    return bytes(cd.json_lines(table)), 0
+
+
+def turning():
+    prose = pa.concat_tables(islice(corpora.tables("documents"), 5)).select(["text"])
+    return bytes(cd.json_lines(prose)) + (b'{"text": "' + b"the same again " * 12 + b'"}\n') * 80_000, 1
+
+
+@pytest.mark.parametrize("make", [drifting, turning])
+def test_the_range_holds_where_the_rest_is_seen_to_be_unlike_the_start(make, local):
+    content, level = make()
+    found, rows = cd.estimate(local.put({"a.jsonl.gz": gzip.compress(content, level)})), content.count(b"\n")
+    assert found.rows.value != pytest.approx(rows, rel=0.1)
+    assert holds(found.rows, rows)
+    assert found.expanded_bytes.high < 2.5 * len(content)
+    assert "seems unlike it" in found.notes[0]
+
+
+@pytest.mark.parametrize("spare", range(6))
+def test_one_even_file_has_a_narrow_range_however_its_size_divides(spare, local):
+    content = bytes(cd.json_lines(next(corpora.tables("documents")))) * 3 + b"\n" * spare
+    found = cd.estimate(local.put({"a.jsonl": content}), to="arrow").output_bytes
+    assert found.high - found.low < 0.05 * found.value

@@ -48,7 +48,11 @@ class Run:
         self.stretches: list[Stretch] = []
         self.broken: list[Block] = []
         """The blocks that say why the file cannot be read any further."""
-        self._reading = Reading(0 if skip_rows else start, None, columns, skip_rows, block_bytes, block_bytes)
+        self.unseen = 0.0
+        """The share of the content that is out of reach, in a file that cannot be entered."""
+        self.surprise = 0.0
+        """The log of how much more content is out of reach than the start suggests, where the file states its size."""
+        self._reading = Reading(0 if skip_rows else start, None, columns, skip_rows, block_bytes, block_bytes, look=True)
         self._blocks = self._sound_blocks()
 
     def _sound_blocks(self) -> Iterator[Block]:
@@ -73,6 +77,8 @@ class Run:
         if blocks:
             doubt = _UNSEEN_DOUBT * max(1 - covered / max(size_bytes, 1), 0) if doubtful else 0
             self.stretches.append(Stretch(blocks, max(covered, 1), doubt))
+        if doubtful:
+            self.unseen = max(1 - sum(one.covers_bytes for one in self.stretches) / max(size_bytes, 1), 0) * (not ended)
         return ended
 
     def _covered(self, block: Block) -> float:
@@ -99,7 +105,8 @@ class Run:
 
         `row_bytes` is what each row takes up in the content beyond its weight.
         """
-        seen_bytes, content_bytes, doubt = gauge(self.reader.file, codec, prefix_bytes)
+        seen_bytes, content_bytes, doubt, self.surprise = gauge(self.reader.file, codec, prefix_bytes)
+        self.unseen = max(1 - seen_bytes / max(content_bytes, 1), 0)
         step = max(seen_bytes // self._reading.block_bytes // count, 1)
         ratio, left = content_bytes / max(self.reader.file.size_bytes, 1), seen_bytes
         kept: list[Block] = []
@@ -154,8 +161,8 @@ def _is_plain(chunk: Any, values: pa.ChunkedArray) -> bool:
     return bool(mostly_plain or pc.count_distinct(values).as_py() == len(values) - values.null_count)
 
 
-def gauge(file: File, codec: str, prefix_bytes: int) -> tuple[int, float, float]:
-    """Return how much content a compressed file's start holds, how much all of it does, and the doubt in that."""
+def gauge(file: File, codec: str, prefix_bytes: int) -> tuple[int, float, float, float]:
+    """Return the content in a compressed file's start, that in all of it, the doubt in that, and `Run.surprise`."""
     prefix = file.read(0, prefix_bytes)
     steps = (prefix[at : at + _GAUGE_STEP_BYTES] for at in range(0, len(prefix), _GAUGE_STEP_BYTES))
     marks = [(0, 0)]
@@ -167,15 +174,18 @@ def gauge(file: File, codec: str, prefix_bytes: int) -> tuple[int, float, float]
     stored, seen = marks[-1]
     ended = len(prefix) == file.size_bytes and seen <= _MOST_INFLATED_BYTES
     if ended or not seen:
-        return seen, seen or file.size_bytes, 0 if ended else _UNSEEN_DOUBT
+        return seen, seen or file.size_bytes, 0 if ended else _UNSEEN_DOUBT, 0
     # A codec does worse until its window has filled, so the later half says more about the rest.
     early_stored, early_seen = next(mark for mark in reversed(marks) if mark[0] <= stored // 2)
     likely = seen + (file.size_bytes - stored) * (seen - early_seen) / max(stored - early_stored, 1)
     stated, unseen = _stated_size(file, codec, prefix, likely), max(1 - stored / file.size_bytes, 0.01)
     if stated is None:
-        return seen, likely, _UNSEEN_DOUBT * unseen
+        return seen, likely, _UNSEEN_DOUBT * unseen, 0
     # The more the two disagree, the less the start is like the rest.
-    return seen, stated, (_STATED_DOUBT + abs(stated - likely) / max(stated, likely)) * unseen
+    doubt = (_STATED_DOUBT + abs(stated - likely) / max(stated, likely)) * unseen
+    # A short rest may compress differently by chance.
+    slack = seen / 10
+    return seen, stated, doubt, math.log((max(stated - seen, 0) + slack) / (likely - seen + slack))
 
 
 def _stated_size(file: File, codec: str, prefix: bytes, likely: float) -> float | None:

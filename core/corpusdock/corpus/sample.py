@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from corpusdock.base.units import Figure
+from corpusdock.corpus.sample_prefix import unlikeness
 from corpusdock.corpus.strata import standard_error
 from corpusdock.formats.base import Block
 from corpusdock.formats.shapes import Shape, empty_table, join_rows
@@ -25,6 +26,9 @@ class Probe:
     doubt: float = 0
     exact: bool = True
     """False where it was entered at a guess, so that damage in it may be none."""
+    unseen: float = 0
+    surprise: float = 0
+    """Both as in the `Run` that it came from."""
 
     @property
     def scale(self) -> float:
@@ -77,7 +81,18 @@ class Sample:
             surprise = abs(miss - 1) - 3 * standard_error(self.probes, rows, scaled_rows) / scaled_rows
             margin = math.hypot(margin, max(surprise, 0) / max(miss, 1))
         spread = math.hypot((2.6 + 8 / len(self.probes)) * error, self.doubt, margin, _LEAST_MARGIN)
-        return Figure(round(value), int(value / (1 + spread)), math.ceil(value * (1 + spread)))
+        least, most = self._if_unlike(amounts)
+        return Figure(round(value), int(value * least / (1 + spread)), math.ceil(value * most * (1 + spread)))
+
+    def _if_unlike(self, amounts: Sequence[float]) -> tuple[float, float]:
+        """Return the least and the most that a total may be multiplied by, if the files are unlike their starts."""
+        if (factor := unlikeness(self.probes, amounts)) == 1:
+            return 1, 1
+        value = self._scaled(amounts)
+        unseen = self._scaled([amount * p.unseen for amount, p in zip(amounts, self.probes, strict=True)]) / value
+        # Rows can become many times as many, but a size seldom passes twice that of the content.
+        content_bytes = self._scaled([sum(block.weight_bytes for block in probe.blocks) for probe in self.probes])
+        return 1 - unseen + unseen / factor, 1 - unseen + unseen * min(factor, 2 * max(content_bytes / value, 1))
 
     def rows(self, tables: Sequence[pa.Table]) -> Figure:
         if self.known_rows is not None:

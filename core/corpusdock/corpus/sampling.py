@@ -225,13 +225,13 @@ class Sampler:
         for place in sorted(stands):
             index, run = place[0], self._runs[place]
             scale = stands[place] / sum(stretch.covers_bytes for stretch in run.stretches)
-            borrowed = max(1 - self._sizes[index] / by_file[index], 0)
+            # Rounding must not pass for bytes in files unseen, which would widen the range.
+            borrowed = 1 - self._sizes[index] / by_file[index] if by_file[index] > self._sizes[index] + 0.5 else 0
             exact = not run.start or self.files[index].format != "csv"
             for stretch in run.stretches:
                 share = stretch.covers_bytes * scale
-                probes.append(
-                    Probe(stretch.blocks, index, share, stretch.covers_bytes, share * borrowed, stretch.doubt, exact)
-                )
+                sizes = share, stretch.covers_bytes, share * borrowed
+                probes.append(Probe(stretch.blocks, index, *sizes, stretch.doubt, exact, run.unseen, run.surprise))
         counts = [
             self.stated_rows.get(index) if file.rows is None else file.rows for index, file in enumerate(self.files)
         ]
@@ -282,7 +282,7 @@ def random_rows(store: Store, files: Sequence[DataFile], count: int, seed: int, 
     def run(part: Slice) -> list[Block]:
         reader = open_reader(store, part.file, fetch_small=True)
         blocks, rows, weight = [], 0, 0
-        for block in blocks_of(reader, Reading(part.start, part.stop, columns, 0, PROBE_BYTES, PROBE_BYTES)):
+        for block in blocks_of(reader, Reading(part.start, part.stop, columns, 0, PROBE_BYTES, PROBE_BYTES, look=True)):
             blocks.append(block)
             rows, weight = rows + count_rows(block)[0], weight + block.weight_bytes
             # A reader that can be entered but not split would read on into the next slice.

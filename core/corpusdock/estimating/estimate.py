@@ -15,6 +15,7 @@ from corpusdock.corpus import in_memory
 from corpusdock.corpus.access import sound
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.sample import Sample
+from corpusdock.corpus.sample_prefix import unlikeness
 from corpusdock.estimating.alternatives import alternatives
 from corpusdock.estimating.survey import Survey
 from corpusdock.estimating.volumes import Verdict, Volume
@@ -138,7 +139,10 @@ def _notes(corpus: Corpus, samples: Mapping[str, Sample], trial: Trial, prefix_o
         if not any(one.source_rows for _, one in pairs):
             raise Damaged(str(damage[0]))
         notes.append(f"{damage[0]} A job stops at such rows, unless it is given --skip-bad-rows.")
-    if prefix_only:
+    counts = {name: [one.source_rows for one in tried] for name, tried in trial.tried.items()}
+    if any(unlikeness(samples[name].probes, rows) > 1 for name, rows in counts.items()):
+        notes.append("Only the start of these files can be sampled, and the rest seems unlike it. Go by the ranges.")
+    elif prefix_only:
         notes.append("Only the start of these files can be sampled. If the rest is unlike it, the ranges may not hold.")
     if options.dedup is not None:
         notes.append("A sample shows few of the duplicates. The top of each range assumes that there are none.")

@@ -196,3 +196,9 @@ def test_one_even_file_has_a_narrow_range_however_its_size_divides(spare, local)
     content = bytes(cd.json_lines(next(corpora.tables("documents")))) * 3 + b"\n" * spare
     found = cd.estimate(local.put({"a.jsonl": content}), to="arrow").output_bytes
     assert found.high - found.low < 0.05 * found.value
+
+
+@pytest.mark.parametrize("options", [{"workers": -1}, {"scratch": "s3://bucket/scratch"}])
+def test_settings_that_a_job_would_refuse_are_refused(options, local):
+    with pytest.raises(cd.UsageError):
+        cd.estimate(local.put({"a.jsonl": b'{"a": 1}\n'}), **options)

@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from corpusdock.base.errors import Damaged
+from corpusdock.base.errors import Damaged, UsageError
 from corpusdock.base.threads import cores
 from corpusdock.base.units import Figure, format_size, parse_size
 from corpusdock.corpus import in_memory
@@ -17,6 +18,7 @@ from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.sample import Sample
 from corpusdock.corpus.sample_prefix import unlikeness
 from corpusdock.estimating.alternatives import alternatives
+from corpusdock.estimating.hugging_face import loaded_copy
 from corpusdock.estimating.survey import Survey
 from corpusdock.estimating.volumes import Verdict, Volume
 from corpusdock.estimating.ways import NOTHING, Way, download, footprint, loading
@@ -109,6 +111,10 @@ def estimates(
     `dest` defaults to the working folder. Raises `Damaged` if a file that was looked at cannot be read.
     """
     chosen = ShardOptions.parse(**options)
+    if workers is not None and workers < 1:
+        raise UsageError("There must be at least one worker.")
+    if scratch is not None and locate(scratch).store.remote:
+        raise UsageError(f"{scratch} cannot be scratch space. Give a local or mounted folder.")
     settings = Settings(
         workers=workers,
         scratch=None if scratch is None else locate(scratch).path,
@@ -151,6 +157,19 @@ def _notes(corpus: Corpus, samples: Mapping[str, Sample], trial: Trial, prefix_o
     return notes
 
 
+def _loading_notes(corpus: Corpus, copy: Path | None) -> list[str]:
+    if copy:
+        return [f"load_dataset has its Arrow copy already, in {copy}."]
+    splits = corpus.select().files()
+    if corpus.chosen_split is None or len(splits) == 1:
+        return []
+    stored = format_size(sum(entry.size_bytes for entry in {f.entry for files in splits.values() for f in files}))
+    return [
+        f"The load_dataset figure holds if data_files= names this split alone. With split=, it still loads every "
+        f"split, from {stored} of files."
+    ]
+
+
 def _estimate(survey: Survey, options: ShardOptions, target: Place, settings: Settings, final: bool) -> Estimate:
     corpus, samples = survey.corpus, survey.samples()
     schema = survey.schema()
@@ -170,10 +189,14 @@ def _estimate(survey: Survey, options: ShardOptions, target: Place, settings: Se
     if whole_rows and (recorded := survey.recorded_arrow_bytes()):
         expanded = loaded = Figure.exactly(recorded)
     job = footprint(trial, target, settings)
+    # Given some columns, `load_dataset` makes a copy of its own.
+    copy = None if survey.columns is not None else loaded_copy(corpus)
+    source_rows = sum((split.source_rows for split in splits), NOTHING)
+    through_datasets = loading(corpus, files, loaded, source_rows, tokens, cached=copy is not None)
     ways = [
         Way.of("stream", "Stream it", []),
         download(corpus, files, os.getcwd() if target.store.remote else target.path),
-        *loading(corpus, files, loaded, sum((split.source_rows for split in splits), NOTHING), tokens),
+        *through_datasets,
         Way.of("shard", f"Shard to {options.to}", job.parts),
     ]
     fetched = survey.download_bytes(trial.recipe.columns)
@@ -200,7 +223,7 @@ def _estimate(survey: Survey, options: ShardOptions, target: Place, settings: Se
         ways=ways,
         seconds=max(work_s, link_s),
         prefix_only=prefix_only,
-        notes=_notes(corpus, samples, trial, prefix_only),
+        notes=_notes(corpus, samples, trial, prefix_only) + (_loading_notes(corpus, copy) if through_datasets else []),
         alternatives=[],
         final=final,
     )

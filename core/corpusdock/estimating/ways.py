@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corpusdock.base import home
 from corpusdock.base.threads import cores
@@ -116,8 +116,13 @@ def download(corpus: Corpus, files: Sequence[DataFile], folder: str) -> Way:
     return Way.of("download", title, [Part("Files", folder, Figure.exactly(sum(one.size_bytes for one in entries)))])
 
 
-def loading(corpus: Corpus, files: Sequence[DataFile], arrow: Figure, rows: Figure, tokens: Figure | None) -> list[Way]:
-    """Return the ways through `datasets`, given the size as Arrow of all that it would read."""
+def loading(
+    corpus: Corpus, files: Sequence[DataFile], arrow: Figure, rows: Figure, tokens: Figure | None, *, cached: bool
+) -> list[Way]:
+    """Return the ways through `datasets`, given the size as Arrow of all that it would read.
+
+    If its Arrow copy is `cached`, it fetches and writes nothing.
+    """
     kinds, cache = {file.format for file in files}, os.fspath(hugging_face.datasets_cache())
     if "mds" in kinds:
         return []
@@ -138,7 +143,8 @@ def loading(corpus: Corpus, files: Sequence[DataFile], arrow: Figure, rows: Figu
             Part("Unpacked", cache, Figure(arrow.value, stored_bytes, max(int(arrow.high * 1.5), stored_bytes)))
         )
     arrow = Figure(arrow.value, int(arrow.low * 0.97), int(arrow.high * 1.05) + _CARD_BYTES)
-    ways = [Way.of("load_dataset", "load_dataset", [*parts, Part("Arrow", cache, arrow)])]
+    parts.append(Part("Arrow", cache, arrow))
+    ways = [Way.of("load_dataset", "load_dataset", [replace(p, size_bytes=NOTHING) if cached else p for p in parts])]
     if tokens is not None:
         # `map` writes every column again, with 32-bit ids and an 8-bit attention mask.
         mapped = Part("Tokenised", cache, arrow + times(tokens, 5) + times(rows, 8))

@@ -8,8 +8,8 @@ from corpusdock.base.errors import Refused
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import MIB, Figure, format_size
 from corpusdock.corpus.corpus import Corpus
+from corpusdock.estimating.guard import checked_footprint
 from corpusdock.estimating.volumes import refuse_unless_room
-from corpusdock.estimating.ways import footprint
 from corpusdock.formats.shapes import pack_schema
 from corpusdock.jobs.status import Settings
 from corpusdock.jobs.submit import digest
@@ -112,7 +112,7 @@ def plan_shard(
     trial = try_on_sample(corpus, options)
     splits = [*files, *(holdout.name for holdout in options.holdouts)]
     check_destination(destination, shard_patterns(trial.recipe.writer, splits), overwrite=overwrite)
-    need = footprint(trial, destination, settings)
+    need = checked_footprint(corpus, trial, destination, settings)
     _refuse_over_limit(need.scratch_bytes, options, settings.scratch_limit_bytes)
     if not ignore_space:
         advice = "`corpusdock estimate`, with the same options and --dest, says what would fit."

@@ -11,7 +11,8 @@ import pytest
 import webdataset
 
 import corpusdock as cd
-from corpusdock.formats.base import Reading
+from corpusdock.formats.base import Misled, Reading
+from corpusdock.pipeline import planner
 from tests.support.corpora import SHARED_DATA, needs_shared_data, values
 from tests.support.training import decoded, read_all, reader_of
 
@@ -128,8 +129,55 @@ def test_a_tar_inside_never_gives_false_rows(put):
     assert [row["__key__"] for row in in_ranges(early, 3000)] == ["x", *"012345678"]
     late = put(tar_of([*pairs(40), ("x.tar", inner), ("x.txt", b"")]), "late.tar")
     assert read_all(late)["tar"][-1].as_py() == inner
-    with pytest.raises(cd.Unsupported, match="holds other tar files"):
+    with pytest.raises(Misled):
         in_ranges(late, 9000)
+
+
+@pytest.fixture
+def nesting(put):
+    """A tar of several parts, with most of their bounds inside one member that is a tar. Returns its keys too."""
+    inner = tar_of([(f"inner/{n}.tex", b"x" * 20_000) for n in range(500)])
+    outer = [(f"{n}.txt", b"y" * 20_000) for n in range(400)]
+    members = [*outer[:250], ("250.tar", inner), *outer[250:]]
+    return put(tar_of(members)), [str(n) for n in range(400)]
+
+
+def keys_of(table):
+    return table["__key__"].to_pylist()
+
+
+def test_a_tar_inside_is_counted_as_one_field(nesting):
+    path, keys = nesting
+    assert cd.open(path).index() == len(keys)
+    assert keys_of(cd.open(path).rows(390, 20)) == keys[390:]
+
+
+@pytest.mark.parametrize("start", [0, 249, 251, 399])
+def test_a_tar_inside_is_paged_through(nesting, start):
+    path, keys = nesting
+    assert [key for page in cd.open(path).pages(start) for key in keys_of(page.table)] == keys[start:]
+
+
+def test_a_tar_inside_adds_nothing_to_a_sample_or_a_stream(nesting):
+    path, keys = nesting
+    corpus = cd.open(path)
+    assert "tex" not in corpus.schema.names
+    assert set(keys_of(corpus.sample(200).table)) <= set(keys)
+    assert [key for part, _ in corpus.slices() for key in keys_in(path, part)] == keys
+    corpus.scan_schema()
+    assert sorted(row["__key__"] for row in corpus.stream()) == sorted(keys)
+
+
+def keys_in(path, part):
+    return [row["__key__"] for row in decoded(reader_of(path), Reading(part.start, part.stop))[0]]
+
+
+def test_a_job_does_not_cut_a_tar_that_may_hold_another(nesting, tmp_path, monkeypatch):
+    path, keys = nesting
+    monkeypatch.setattr(planner, "SLICE_BYTES", 3_000_000)
+    cd.shard(path, tmp_path / "out", start=False).run()
+    written = read_all(tmp_path / "out")
+    assert keys_of(written) == keys and set(written.column_names) == {"__key__", "txt", "tar"}
 
 
 def test_a_large_member_among_small_ones(put):

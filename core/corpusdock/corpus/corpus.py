@@ -182,7 +182,8 @@ class Corpus:
     def slices(self) -> list[tuple[Slice, int | None]]:
         """Cut the split into slices of a few megabytes, each with its row count where that is known.
 
-        The same files always give the same slices. A compressed stream or a row group is never cut.
+        The same files always give the same slices. A compressed stream, a row group or a tar that may hold
+        other tars is never cut.
         """
         return self._table().index.slices()
 

@@ -1,7 +1,8 @@
 """How many rows each part of a split holds, learnt as its files are read.
 
 A file that states its count is one part. Any other is cut into fixed byte ranges where its format allows, so parts
-can be counted in any order and by any process, and the counts still add up.
+can be counted in any order and by any process, and the counts still add up. A file whose ranges prove not to meet
+becomes one part again.
 """
 
 import threading
@@ -19,7 +20,7 @@ from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus import cache
-from corpusdock.formats.base import Block, Damage, Reader, Reading
+from corpusdock.formats.base import Block, Damage, Misled, Reader, Reading
 from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader
 from corpusdock.stores import Store
 
@@ -42,6 +43,9 @@ class Counts(Struct, array_like=True, gc=False):
     @property
     def total(self) -> int | None:
         return None if None in self.rows else sum(filter(None, self.rows))
+
+    def of_part(self, part: int) -> int | None:
+        return self.rows[part] if part < len(self.rows) else None
 
 
 def count_rows(block: Block) -> tuple[int, Sequence[Damage]]:
@@ -114,13 +118,23 @@ class Index:
         return found
 
     def part(self, number: int, part: int) -> Slice:
-        last = part == len(self.counts(number).rows) - 1
+        last = part >= len(self.counts(number).rows) - 1
         return Slice(self.files[number], part * PART_BYTES, None if last else (part + 1) * PART_BYTES)
 
-    def learn(self, number: int, part: int, rows: int, damage: Sequence[Damage]) -> None:
-        counts = self.counts(number)
+    def join_parts(self, number: int) -> bool:
+        """Make a file one part, forgetting what its parts seemed to hold. Return whether it had several."""
         with self._lock:
-            if counts.rows[part] is None:
+            if several := len(self.counts(number).rows) > 1:
+                self._counts[number] = Counts([None])
+                self._unsaved.add(number)
+            return several
+
+    def learn(self, number: int, read: Slice, rows: int, damage: Sequence[Damage]) -> None:
+        """Take in what a part holds, unless it has ceased to be a part."""
+        part = read.start // PART_BYTES
+        with self._lock:
+            counts = self.counts(number)
+            if counts.rows[part : part + 1] == [None] and read == self.part(number, part):
                 counts.rows[part] = rows
                 met = dict.fromkeys([*counts.damage, *((part, found) for found in damage)])
                 counts.damage = sorted(met, key=lambda found: found[0])[:MOST_DAMAGE]
@@ -196,7 +210,15 @@ class Index:
         abandoned = threading.Event()
 
         def count(which: tuple[int, int]) -> None:
-            part = self.part(*which)
+            number, part = which
+            try:
+                if part < len(self.counts(number).rows):
+                    read(number, self.part(number, part))
+            except Misled:
+                if self.join_parts(number):
+                    read(number, self.part(number, 0))
+
+        def read(number: int, part: Slice) -> None:
             reader = open_reader(self.store, part.file, eager=True)
             rows, damage = 0, list[Damage]()
             for block in blocks_of(reader, Reading(part.start, part.stop, first_block_bytes=MIB, block_bytes=MIB)):
@@ -206,7 +228,7 @@ class Index:
                 more, faults = count_rows(block)
                 rows, damage = rows + more, [*damage, *faults][:MOST_DAMAGE]
                 advance(block.stored_bytes)
-            self.learn(*which, rows, damage)
+            self.learn(number, part, rows, damage)
 
         try:
             yield from ordered_map(count, parts, 8 if self.store.remote else min(cores(), 8))
@@ -238,9 +260,9 @@ class Index:
         return self.starts()[-1]
 
     def count_part(self, number: int, part: int) -> int:
-        if self.counts(number).rows[part] is None:
+        if self.counts(number).of_part(part) is None:
             list(self._count([(number, part)], lambda _: None))
-        return self.counts(number).rows[part] or 0
+        return self.counts(number).of_part(part) or 0
 
     def find(self, row: int) -> tuple[int, int, int]:
         """Return a file, a part and a number of rows to pass over from there, to arrive at `row`.
@@ -307,8 +329,11 @@ class Index:
                     break
         return any_counted
 
-    def slices(self, numbers: range | None = None) -> list[tuple[Slice, int | None]]:
-        """Cut the split, or some of its files, into slices of a few megabytes. The cuts depend on the files alone."""
+    def slices(self, numbers: range | None = None, *, built: bool = False) -> list[tuple[Slice, int | None]]:
+        """Cut the split, or some of its files, into slices of a few megabytes. The cuts depend on the files alone.
+
+        `built` promises that `build` has run, which proves the cuts of files that do not split surely.
+        """
 
         def cut(number: int) -> list[tuple[Slice, int | None]]:
             file = self.files[number]
@@ -316,7 +341,7 @@ class Index:
                 return [(Slice(file), self.rows_of(number))]
             reader = open_reader(self.store, file)
             counts = self.counts(number, reader)
-            if not counts.stated and len(counts.rows) == 1:
+            if not counts.stated and (len(counts.rows) == 1 or not (built or reader.splits_surely)):
                 return [(Slice(file), self.rows_of(number))]
             if not counts.stated:
                 return [(self.part(number, part), rows) for part, rows in enumerate(counts.rows)]

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -16,7 +16,7 @@ from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus.access import Widening
 from corpusdock.corpus.index import MOST_DAMAGE, PART_BYTES, Index, count_rows
-from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows
+from corpusdock.formats.base import Block, Damage, Misled, Reader, Reading, Rows
 from corpusdock.formats.shapes import Shape, bare_rows, empty_table, shape_of_table
 from corpusdock.formats.slices import SMALL_FILE_BYTES, blocks_of, open_reader
 
@@ -162,7 +162,8 @@ class Cursor:
                 yield from self._stated(number, reader, offset, counts.total or 0)
                 continue
             for part in range(min(offset // PART_BYTES, len(counts.rows) - 1), len(counts.rows)):
-                yield from self._counted(number, part, reader, max(offset, part * PART_BYTES))
+                if (yield from self._counted(number, part, reader, max(offset, part * PART_BYTES))):
+                    break
                 if self._wanted > _MANY_ROWS:
                     reader = open_reader(index.store, index.files[number], eager=True)
 
@@ -182,22 +183,29 @@ class Cursor:
                 ends = accumulate(rows for _, rows in reader.row_groups() or [])
                 seen = next((end for end in ends if end > seen), seen)
 
-    def _counted(self, number: int, part: int, reader: Reader, offset: int) -> Iterator[_Step]:
+    def _counted(self, number: int, part: int, reader: Reader, offset: int) -> Generator[_Step, None, bool]:
+        """Read the rest of a part, and return whether that ended the file."""
         whole = self.index.part(number, part)
-        known = self.index.counts(number).rows[part] if offset == whole.start else None
+        known = self.index.counts(number).of_part(part) if offset == whole.start else None
         if known and known <= self._skip:
             self._skip -= known
             self._meet([damage for at, damage in self.index.counts(number).damage if at == part])
-            return
+            return whole.stop is None
         seen, damage = 0, list[Damage]()
-        for block in blocks_of(reader, Reading(offset, whole.stop, self.columns, block_bytes=_BLOCK_BYTES)):
-            step = self._decoded(Spot(number, offset, seen), block)
-            seen, damage = seen + self._last_rows, [*damage, *self._last_damage][:MOST_DAMAGE]
-            if step:
-                yield step
+        try:
+            for block in blocks_of(reader, Reading(offset, whole.stop, self.columns, block_bytes=_BLOCK_BYTES)):
+                step = self._decoded(Spot(number, offset, seen), block)
+                seen, damage = seen + self._last_rows, [*damage, *self._last_damage][:MOST_DAMAGE]
+                if step:
+                    yield step
+        except Misled:
+            self.index.join_parts(number)
+            self._skip += seen
+            return (yield from self._counted(number, 0, reader, offset))
         # A reader that was asked for some columns may not have met the damage in the others.
         if offset == whole.start and (self.columns is None or reader.declared_schema() is None):
-            self.index.learn(number, part, seen, damage)
+            self.index.learn(number, whole, seen, damage)
+        return whole.stop is None
 
     def _decoded(self, spot: Spot, block: Block) -> _Step | None:
         """Return a block's rows, unless all of them are to be passed over."""

@@ -52,7 +52,9 @@ class Run:
         """The share of the content that is out of reach, in a file that cannot be entered."""
         self.surprise = 0.0
         """The log of how much more content is out of reach than the start suggests, where the file states its size."""
-        self._reading = Reading(0 if skip_rows else start, None, columns, skip_rows, block_bytes, block_bytes, look=True)
+        self._reading = Reading(
+            0 if skip_rows else start, None, columns, skip_rows, block_bytes, block_bytes, look=True
+        )
         self._blocks = self._sound_blocks()
 
     def _sound_blocks(self) -> Iterator[Block]:

@@ -127,8 +127,10 @@ class SplitTable:
         whole = index.part(number, part)
         if not spot.offset or spot.offset == whole.stop:
             rows = index.count_part(number, part)
+            if index.counts(number) is not counts:
+                return self._from_earlier(spot)  # The file's parts have been joined.
         elif len(counts.rows) > 1:
-            rows = self._rows_in(number, Reading(whole.start, spot.offset))
+            rows = self._rows_in(number, Reading(whole.start, spot.offset, look=True))
         else:
             # A reader that can be entered but not split cannot stop at a byte.
             rows = index.count_part(number, part) - self._rows_in(number, Reading(spot.offset))

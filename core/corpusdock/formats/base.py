@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
-import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from corpusdock.base.errors import Damaged, UsageError
+from corpusdock.base.errors import Damaged, Unsupported, UsageError
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats.json_text import json_lines
+from corpusdock.formats.scanning import line_ends
 from corpusdock.formats.shapes import Shape, conform, shape_of_table
 from corpusdock.stores import File
 
@@ -36,6 +36,10 @@ class Damage(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.url}{', ' + self.position + ',' if self.position else ''} {self.cause}."
+
+
+class Misled(Unsupported):
+    """A range proved not to end where the next seems to begin. The rows given so far are true; the next's are not."""
 
 
 def cause_of(error: Exception) -> str:
@@ -59,7 +63,7 @@ class Lines:
 
     def halves(self) -> tuple["Lines", "Lines"]:
         first = self.count // 2
-        cut = np.flatnonzero(np.frombuffer(self.data, np.uint8) == 10)[first - 1] + 1
+        cut = line_ends(self.data)[first - 1]
         return Lines(self.data[:cut], first), Lines(self.data[cut:], self.count - first)
 
 
@@ -76,6 +80,8 @@ class Reading:
     """Rows to pass over without reading. Only for a reader whose `row_count` is known."""
     first_block_bytes: int = 96 * KIB
     block_bytes: int = 8 * MIB
+    look: bool = False
+    """The rows are only a sample, so a reader that doubts its place gives no more of them, and does not raise."""
 
     def block_sizes(self) -> Iterator[int]:
         size = min(self.first_block_bytes, self.block_bytes)
@@ -145,6 +151,11 @@ class Reader(ABC):
     def splittable(self) -> bool:
         """Whether a `Reading` may start and stop inside the file."""
         return True
+
+    @property
+    def splits_surely(self) -> bool:
+        """Whether the file is `splittable`, and no range of it can raise `Misled`."""
+        return self.splittable
 
     @property
     def enterable(self) -> bool:

@@ -54,6 +54,10 @@ class PartitionedReader(Reader):
         return self._inner.splittable
 
     @property
+    def splits_surely(self) -> bool:
+        return self._inner.splits_surely
+
+    @property
     def enterable(self) -> bool:
         return self._inner.enterable
 

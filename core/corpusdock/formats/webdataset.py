@@ -9,7 +9,7 @@ from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import KIB, format_size
 from corpusdock.formats import tar
-from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, damaged_block
+from corpusdock.formats.base import Block, Damage, Misled, Reader, Reading, Rows, TableBlock, damaged_block
 from corpusdock.formats.carrying import read_schema_text
 from corpusdock.formats.codecs import inflate, split_codec
 from corpusdock.formats.cursor import Cursor
@@ -17,7 +17,7 @@ from corpusdock.formats.lines import LARGEST_ROW_BYTES
 from corpusdock.formats.pointers import refuse_pointer
 from corpusdock.formats.ragged import salvage
 from corpusdock.formats.webdataset_samples import Samples, Strays, without_suffix
-from corpusdock.formats.webdataset_writer import SCHEMA_MEMBER, WebDatasetWriter
+from corpusdock.formats.webdataset_writer import SCHEMA_MEMBER, WebDatasetWriter, blob_fields
 
 __all__ = ["WebDatasetReader", "WebDatasetWriter"]
 
@@ -37,6 +37,14 @@ class WebDatasetReader(Reader):
     @property
     def splittable(self) -> bool:
         return self._codec is None
+
+    @property
+    def splits_surely(self) -> bool:
+        """A shard that is known to hold nothing but JSON has nothing in it that could pass for a header."""
+        try:
+            return self.splittable and (schema := self.declared_schema()) is not None and not blob_fields(schema)
+        except Damaged:
+            return False
 
     def _cursor(self, start: int = 0, stop: int | None = None) -> Cursor:
         if self._codec:
@@ -95,6 +103,13 @@ class WebDatasetReader(Reader):
         return end
 
     def blocks(self, reading: Reading) -> Iterator[Block]:
+        try:
+            yield from self._blocks(reading)
+        except Misled:
+            if not reading.look:
+                raise
+
+    def _blocks(self, reading: Reading) -> Iterator[Block]:
         file, strays = self.file, Strays(self.file.url)
         start, stop = self._boundary(reading.start), self._boundary(reading.stop)
         if start > stop:
@@ -103,8 +118,10 @@ class WebDatasetReader(Reader):
             return
         cursor = self._cursor(start, stop)
         first_members, schema = self._head if start else self._opening(cursor)
+        known_fields = set[str]()
         if start:
             first_samples = Samples.of(first_members)
+            known_fields.update(first_samples.fields.dictionary.to_pylist())
             strays.check(first_samples, len(first_samples.keys))
         inner = stop < file.size_bytes
         sizes, least = reading.block_sizes(), 0
@@ -113,6 +130,11 @@ class WebDatasetReader(Reader):
             data = cursor.take(min(size, stop - offset) if inner else size)
             members, ended = tar.scan(data), len(data) < size
             samples = Samples.of(members)
+            # A first sample with none of the fields that the file begins with is likely to be in a tar inside it.
+            if reading.look and known_fields and len(samples.keys) > 1:
+                if known_fields.isdisjoint(samples.fields[: samples.firsts[1]].to_pylist()):
+                    raise self._misled()
+                known_fields.clear()
             whole = ended and not members.fault and (members.resume == len(data) if inner else members.closed)
             # Until the next key or the end is seen, the last sample may have more members.
             count = len(samples.keys) if whole else max(len(samples.keys) - 1, 0)
@@ -135,11 +157,8 @@ class WebDatasetReader(Reader):
             if members.needs - used > LARGEST_ROW_BYTES:
                 raise Unsupported(f"{file.url} has a sample past the limit, {format_size(LARGEST_ROW_BYTES)}.")
 
-    def _misled(self) -> Unsupported:
-        return Unsupported(
-            f"{self.file.url} holds other tar files, so it cannot be read in parts. "
-            "Compress it with gzip, and it will be read in one pass."
-        )
+    def _misled(self) -> Misled:
+        return Misled(f"{self.file.url} holds other tar files, so it cannot be read in parts.")
 
     def _decode(
         self, data: bytes, samples: Samples, count: int, loose: list[str], schema: pa.Schema | None, reading: Reading

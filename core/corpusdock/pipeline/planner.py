@@ -53,7 +53,7 @@ def _slices(store: Store, files: Sequence[DataFile]) -> Iterator[Slice]:
     for file in files:
         size = file.entry.size_bytes
         cuts = range(SLICE_BYTES, size - SLICE_BYTES // 2, SLICE_BYTES)
-        starts = [0, *cuts] if cuts and open_reader(store, file).splittable else [0]
+        starts = [0, *cuts] if cuts and open_reader(store, file).splits_surely else [0]
         stops: list[int | None] = [*starts[1:], None]
         yield from (Slice(file, start, stop) for start, stop in zip(starts, stops, strict=True))
 

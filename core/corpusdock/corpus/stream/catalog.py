@@ -131,7 +131,7 @@ def _units(index: Index, *, counted: bool, indexed: bool) -> Iterator[tuple[int,
     for first in range(0, len(index.files), _FILES_AT_ONCE):
         # A slice takes far more memory than a unit, so only a few files' are made at a time.
         numbers = range(first, min(first + _FILES_AT_ONCE, len(index.files)))
-        for number, slices in zip(numbers, _by_file(index.slices(numbers)), strict=True):
+        for number, slices in zip(numbers, _by_file(index.slices(numbers, built=indexed)), strict=True):
             size_bytes = index.files[number].entry.size_bytes
             stated = counted and size_bytes > PART_BYTES and index.counts(number).stated
             if counted and len(slices) > 1 and (slices[0][1] is None if stated else not indexed):

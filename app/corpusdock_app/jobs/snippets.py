@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,6 +41,16 @@ def _files(urls: Sequence[str]) -> str:
     return "[\n" + "".join(f"    {literal(url)},\n" for url in urls) + "]"
 
 
+def _mds(urls: Sequence[str], remote: bool) -> str:
+    folder = literal(os.path.dirname(urls[0]))
+    where, advice = f"local={folder}", ""
+    # It unpacks compressed shards into `local`, and trusts whatever it finds there.
+    if remote or not urls[0].endswith(".mds"):
+        where = f'remote={folder}, local="mds-cache/{zlib.crc32(folder.encode()):08x}"'
+        advice = "# Delete the local folder if the corpus is written again.\n"
+    return f"from streaming import StreamingDataset\n\n{advice}dataset = StreamingDataset({where}, batch_size=8)\n"
+
+
 def snippets(output: Output) -> dict[str, str]:
     """Return a snippet for each library that can load the output, the most fitting first."""
     split = "train" if "train" in output.splits else next(iter(output.splits))
@@ -48,9 +59,7 @@ def snippets(output: Output) -> dict[str, str]:
         prefixes = [url.removesuffix(".bin") for url in urls if url.endswith(".bin")]
         return {"Megatron": f"# Give these to --data-path, from a local disk.\ndata_path = {_files(prefixes)}\n"}
     if output.format == "mds":
-        folder = literal(os.path.dirname(urls[0]))
-        where = f'remote={folder}, local="mds-cache"' if remote else f"local={folder}"
-        found["MDS"] = f"from streaming import StreamingDataset\n\ndataset = StreamingDataset({where}, batch_size=8)\n"
+        found["MDS"] = _mds(urls, remote)
     if output.format == "webdataset" and not output.url.startswith("hf:"):
         pipes = '\nshards = [f"pipe:aws s3 cp {shlex.quote(url)} -" for url in shards]' * remote
         found["WebDataset"] = (

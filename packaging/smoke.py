@@ -64,6 +64,13 @@ def try_commands(installed: Installed, source: str, rows: list[dict[str, Any]]) 
     assert installed.ask("verify", "shuffled")[0]["rows"] == len(rows)
 
 
+def try_completion(installed: Installed) -> None:
+    """The program finds its shell among its parents, so this one has to outlive it."""
+    shell = ["powershell", "-Command"] if os.name == "nt" else ["bash", "-c"]
+    script = subprocess.check_output([*shell, f"./{COMMAND} --show-completion; exit"], cwd=installed.programs)
+    assert b"_CORPUSDOCK_COMPLETE" in script
+
+
 def try_a_kill(installed: Installed, source: str, rows: list[dict[str, Any]]) -> None:
     command = ("shard", source, "killed", "--shard-size", "20kB", "--workers", "2")
     process = installed.start(COMMAND, *command)
@@ -98,6 +105,7 @@ def main() -> None:
         installed, source = Installed(arguments.programs.absolute(), Path(work)), "données 語"
         rows = write_corpus(installed.work / source)
         try_commands(installed, source, rows)
+        try_completion(installed)
         try_a_kill(installed, source, rows)
         if not arguments.no_window:
             try_the_window(installed, source)

@@ -31,3 +31,6 @@ def test_near_the_limit_the_guard_has_the_estimates_figures(misleading, small_di
     found = cd.estimate(misleading, to="arrow", dest=small_disk)
     assert trial.splits["train"].output_bytes.high < found.free_bytes < found.output_bytes.value
     assert checked_footprint(corpus, trial, cd.locate(small_disk), Settings()).output_bytes == found.output_bytes
+    with pytest.raises(cd.Refused, match="will not fit") as refusal:
+        cd.shard(misleading, small_disk, to="arrow", start=False)
+    assert found.summary in str(refusal.value)

@@ -1,8 +1,14 @@
+import io
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import corpusdock as cd
+from corpusdock.estimating.volumes import folder_bytes
 from tests.support.corpora import documents, jsonl
-from tests.support.peers import load_dataset
+from tests.support.peers import load_dataset, peer
 
 FILES = {"train.jsonl": jsonl(documents(300)), "test.jsonl": jsonl(documents(10))}
 
@@ -44,3 +50,26 @@ def test_one_split_comes_with_a_warning_that_load_dataset_takes_all(local):
     [note] = cd.estimate(url, split="test").notes
     assert f"every split, from {cd.format_size(sum(map(len, FILES.values())))}" in note
     assert cd.estimate(url).notes == []
+
+
+def zipped(rows):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.jsonl", jsonl(rows))
+    return {"a.zip": out.getvalue()}
+
+
+def categorical(rows):
+    texts = pa.array([rows[row["id"] % 20]["text"] for row in rows]).dictionary_encode()
+    pq.write_table(pa.table({"id": range(len(rows)), "text": texts}), out := io.BytesIO())
+    return {"a.parquet": out.getvalue()}
+
+
+@pytest.mark.parametrize(
+    ("make", "options"), [(zipped, {}), (categorical, {}), (categorical, {"columns": ["id"], "where": "text > 'm'"})]
+)
+def test_the_figure_is_near_the_real_cache(make, options, local, tmp_path):
+    url = local.put(make(documents(10_000)))
+    expected = needs(url, **options)["load_dataset"]
+    given = {"columns": options["columns"]} if options else {}
+    peer(f"result = len(datasets.load_dataset(sys.argv[1], **{given}))", url)
+    assert expected == pytest.approx(folder_bytes(tmp_path / "hf" / "datasets"), rel=0.1)

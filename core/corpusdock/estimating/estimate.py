@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from corpusdock.estimating.ways import NOTHING, Way, download, footprint, loadin
 from corpusdock.jobs.status import Settings
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.recommend import Recommendation, recommend_format
-from corpusdock.pipeline.trial import Trial, holdout_source, try_on
+from corpusdock.pipeline.trial import Trial, Tried, holdout_source, try_on
 from corpusdock.stores import Place, locate
 
 _NOTEWORTHY_DOUBT = 0.01
@@ -157,6 +157,16 @@ def _notes(corpus: Corpus, samples: Mapping[str, Sample], trial: Trial, prefix_o
     return notes
 
 
+def _loaded_bytes(sample: Sample, tried: Sequence[Tried], schema: pa.Schema, columns: Sequence[str] | None) -> Figure:
+    """Return a split's size in the cache of `datasets`, which stores a dictionary column as its values."""
+    sizes = [dict(one.source_bytes) for one in tried]
+    if coded := pa.schema([field for field in schema if pa.types.is_dictionary(field.type)]):
+        for found, table in zip(sizes, sample.tables(coded), strict=True):
+            found.update({field.name: table[field.name].cast(field.type.value_type).nbytes for field in coded})
+    amounts = [sum(size for name, size in found.items() if not columns or name in columns) for found in sizes]
+    return sample.total(amounts, [one.source_rows for one in tried])
+
+
 def _loading_notes(corpus: Corpus, copy: Path | None) -> list[str]:
     if copy:
         return [f"load_dataset has its Arrow copy already, in {copy}."]
@@ -180,17 +190,16 @@ def _estimate(survey: Survey, options: ShardOptions, target: Place, settings: Se
     splits, files = trial.splits.values(), [file for split in corpus.files().values() for file in split]
     expanded = sum((split.expanded_bytes for split in splits), NOTHING)
     tokens = sum((split.tokens for split in splits), NOTHING) if options.tokenizer else None
-    loaded = NOTHING
-    for name, tried in trial.tried.items():
-        loaded += samples[name].total(
-            [sum(one.source_bytes.values()) for one in tried], [one.source_rows for one in tried]
-        )
+    # `load_dataset` reads every column, unless it is given some of a Parquet file's.
+    given = options.columns if corpus.format == "parquet" else None
+    loaded = sum((_loaded_bytes(samples[name], tried, schema, given) for name, tried in trial.tried.items()), NOTHING)
     whole_rows = options.columns is None and not (options.only_ids or options.where or options.dedup)
     if whole_rows and (recorded := survey.recorded_arrow_bytes()):
-        expanded = loaded = Figure.exactly(recorded)
+        expanded = Figure.exactly(recorded)
+        loaded = loaded if any(map(pa.types.is_dictionary, schema.types)) else expanded
     job = footprint(trial, target, settings)
     # Given some columns, `load_dataset` makes a copy of its own.
-    copy = None if survey.columns is not None else loaded_copy(corpus)
+    copy = None if given else loaded_copy(corpus)
     source_rows = sum((split.source_rows for split in splits), NOTHING)
     through_datasets = loading(corpus, files, loaded, source_rows, tokens, cached=copy is not None)
     ways = [

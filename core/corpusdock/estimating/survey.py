@@ -33,7 +33,7 @@ class Survey:
     """The splits share the probes by their size."""
 
     def __init__(self, corpus: Corpus, columns: Sequence[str] | None) -> None:
-        self.corpus, self.columns = corpus, columns
+        self.corpus = corpus
         sizes = {name: sum(file.entry.size_bytes for file in files) for name, files in corpus.files().items()}
         shares = {name: size / max(sum(sizes.values()), 1) for name, size in sizes.items()}
         self._samplers = {

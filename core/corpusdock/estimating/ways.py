@@ -138,10 +138,6 @@ def loading(
     elif "webdataset" in kinds:
         # Each row is given the path of its tar.
         arrow += times(rows, path_bytes + 4)
-    elif "zip" in kinds:
-        parts.append(
-            Part("Unpacked", cache, Figure(arrow.value, stored_bytes, max(int(arrow.high * 1.5), stored_bytes)))
-        )
     arrow = Figure(arrow.value, int(arrow.low * 0.97), int(arrow.high * 1.05) + _CARD_BYTES)
     parts.append(Part("Arrow", cache, arrow))
     ways = [Way.of("load_dataset", "load_dataset", [replace(p, size_bytes=NOTHING) if cached else p for p in parts])]

@@ -21,7 +21,7 @@ from corpusdock.corpus.probing import ParquetRun, Run
 from corpusdock.corpus.sample import Probe, Sample
 from corpusdock.corpus.strata import stratify, visiting_order
 from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
-from corpusdock.formats.shapes import empty_table
+from corpusdock.formats.shapes import empty_table, take_rows
 from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader
 from corpusdock.formats.suffixes import split_codec
 from corpusdock.stores import Store
@@ -300,7 +300,7 @@ def random_rows(store: Store, files: Sequence[DataFile], count: int, seed: int, 
     decoded = [decoder.decode(block) for block in blocks]
     table = pa.concat_tables([rows.table for rows in decoded] or [empty_table(decoder.schema)])
     drawn = sorted(chance.sample(range(table.num_rows), min(count, table.num_rows)))
-    table = table.take(pa.array(drawn, pa.int64()))
+    table = take_rows(table, drawn)
     return Page(0, table, [damage for rows in decoded for damage in rows.damage], estimated=True)
 
 

@@ -19,6 +19,7 @@ from corpusdock.corpus.query import as_corpus
 from corpusdock.corpus.sql import attended
 from corpusdock.formats.base import Damage
 from corpusdock.formats.json_text import TEXT, is_json, is_list, json_text
+from corpusdock.formats.shapes import take_rows
 
 MOST_CHARACTERS = 10_000
 
@@ -66,7 +67,8 @@ class _Needle:
             if len(column):
                 hits |= np.concatenate([self.holders(chunk) for chunk in column.chunks])
         places = np.flatnonzero(hits)
-        return Matches((places + page.start).tolist(), table.take(places), page.start + table.num_rows, page.damage)
+        found = take_rows(table, places)
+        return Matches((places + page.start).tolist(), found, page.start + table.num_rows, page.damage)
 
     def holders(self, array: pa.Array) -> np.ndarray:
         kind, types = array.type, pa.types
@@ -88,7 +90,7 @@ class _Needle:
                 hits |= self.holders(child)
         elif types.is_map(kind):
             return self.holders(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
-        elif is_list(kind):
+        elif is_list(kind) or types.is_list_view(kind) or types.is_large_list_view(kind):
             lengths = pc.list_value_length(array).fill_null(0).to_numpy()
             hits[np.searchsorted(lengths.cumsum(), np.flatnonzero(self.holders(array.flatten())), "right")] = True
         elif kind in (pa.string(), TEXT, pa.string_view()) or (types.is_integer(kind) and self.numeric):

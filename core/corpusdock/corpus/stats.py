@@ -29,7 +29,7 @@ from corpusdock.corpus.sql import Session, attended, session
 from corpusdock.corpus.sql_table import gathered
 from corpusdock.corpus.sql_types import duckdb_type, to_duckdb
 from corpusdock.formats.json_text import is_json, is_list, json_text
-from corpusdock.formats.shapes import empty_table
+from corpusdock.formats.shapes import empty_table, take_rows
 
 BINS = 20
 COMMONEST = 10
@@ -129,8 +129,8 @@ def _sample(corpus: Corpus, columns: Sequence[str] | None) -> tuple[pa.Table, Fi
     # Thin each probe so that all rows stand for as many others, or those of small files would count for too much.
     most = max((probe.scale for probe, table in zip(sample.probes, tables, strict=True) if len(table)), default=1)
     thinned = [
-        table.take(np.linspace(0, len(table), min(round(len(table) * p.scale / most), len(table)), False, dtype=int))
-        for p, table in zip(sample.probes, tables, strict=True)
+        take_rows(rows, np.linspace(0, len(rows), min(round(len(rows) * p.scale / most), len(rows)), False, dtype=int))
+        for p, rows in zip(sample.probes, tables, strict=True)
     ]
     return pa.concat_tables(thinned), sample.rows(tables)
 

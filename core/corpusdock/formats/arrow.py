@@ -12,6 +12,7 @@ from corpusdock.base.errors import Damaged, Misfit
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats import arrow_messages as ipc
+from corpusdock.formats.arrow_plain import plain_bytes, plain_schema, plain_table
 from corpusdock.formats.arrow_writer import SOURCE_KEY, ArrowWriter, restored
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock, cause_of, damaged_block
 from corpusdock.formats.carrying import read_schema_text
@@ -91,7 +92,7 @@ class ArrowReader(Reader):
         return source if source is not None and source.names == self._stored_schema.names else None
 
     def declared_schema(self) -> pa.Schema:
-        return self._source_schema or self._stored_schema
+        return self._source_schema or plain_schema(self._stored_schema)
 
     @property
     def splittable(self) -> bool:
@@ -139,6 +140,7 @@ class ArrowReader(Reader):
         wanted = [n for n, name in enumerate(schema.names) if reading.columns is None or name in reading.columns]
         wanted = wanted or list(range(len(schema)))[:1]
         sliceable = not any(ipc.contains(kind, ipc.is_awkward) for kind in schema.types)
+        has_runs = any(pa.types.is_run_end_encoded(kind) for kind in schema.types)
         whole = self._whole_batches()
         sizes, skip, number = reading.block_sizes(), reading.skip_rows, 0
         try:
@@ -154,10 +156,10 @@ class ArrowReader(Reader):
                 if first >= batch.rows:
                     continue
                 size = next(sizes)
-                if batch.compressed or (not sliceable and stored > 2 * size):
+                if batch.compressed or has_runs or (not sliceable and stored > 2 * size):
                     table = whole(batch, number - 1)().select(wanted)
                     table.validate(full=True)
-                    part, weight = partial(_slice, table), table.nbytes
+                    part, weight = partial(_slice, table), plain_bytes(table)
                 elif sliceable and stored > min(2 * size, _LARGEST_WHOLE_BATCH_BYTES):
                     part, weight = partial(self._some_rows, batch, wanted), stored
                 else:
@@ -218,7 +220,7 @@ class ArrowReader(Reader):
         try:
             table = load()
             table.validate(full=True)
-            return Rows(table if self._source_schema is None else restored(table, self._source_schema))
+            return Rows(plain_table(table) if self._source_schema is None else restored(table, self._source_schema))
         except _FAULTS as error:
             return Rows(pa.table({}), [self._damage(number, error)])
 

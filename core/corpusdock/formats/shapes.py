@@ -150,6 +150,14 @@ def bare_rows(count: int) -> pa.Table:
     return pa.table([pa.nulls(count)], ["none"]).select([])
 
 
+def take_rows(table: pa.Table, places: Sequence[int] | np.ndarray) -> pa.Table:
+    """`Table.take` fails where a string or binary view is among the types."""
+    try:
+        return table.take(pa.array(places, pa.int64()))
+    except pa.ArrowNotImplementedError:
+        return pa.concat_tables([table[:0], *(table.slice(place, 1) for place in places)]).combine_chunks()
+
+
 def unique_names(names: Sequence[str]) -> list[str]:
     """Tell repeated column names apart as pandas does: a, a.1, a.2."""
     taken, unique = set(names), dict[str, None]()

@@ -146,6 +146,12 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_the_scripts_and_benchmarks_that_are_named_exist():
+    paths = re.findall(r"(?<![\w/])(?:scripts|packaging|tests|examples)/[\w/.]*\w", MANUAL)
+    paths += [f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", MANUAL)]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= set(links(PAGES[0]))
 

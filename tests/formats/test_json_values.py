@@ -108,3 +108,22 @@ def test_types_that_json_lacks_are_spelt_out():
         "big": str(10**37),
         "map": [[1, "a"]],
     }
+
+
+@given(st.lists(st.none() | st.text('"\\\n\t\b\0\x1f aé🙂', max_size=6), min_size=1), st.integers(0, 2))
+def test_text_is_escaped_as_python_escapes_it(texts, skipped):
+    table = pa.table({"a": pa.array(["x"] * skipped + texts, pa.string())}).slice(skipped)
+    lines = [json.dumps({"a": text}, ensure_ascii=False, separators=(",", ":")) + "\n" for text in texts]
+    assert bytes(cd.json_lines(table)) == "".join(lines).encode()
+
+
+ODD_LISTS = [[], None, [None], [1.5], [2**63], [-(2**63)], [-(2**63) - 1], [10**30], ["1"], [[1]], [True], "1", 7, {}]
+
+
+@pytest.mark.parametrize("odd", [[-5, 0, 2**63 - 2], [2**63 - 1], *ODD_LISTS], ids=str)
+@pytest.mark.parametrize("separators", [(",", ":"), (" , ", " : ")])
+def test_long_lists_of_integers_come_back_beside_any_other_value(tmp_path, odd, separators):
+    rows = [{"ids": list(range(n, n + 100 + n % 7)), "n": n} for n in range(400)]
+    rows.insert(350, {"ids": odd, "n": -1})
+    content = "".join(json.dumps(row, separators=separators) + "\n" for row in rows).encode()
+    assert same(values(read(tmp_path, content).rows(0, len(rows))), rows)

@@ -14,7 +14,7 @@ from corpusdock.base.units import MIB
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, damaged_block
 from corpusdock.formats.csv_dialect import Dialect, detect
 from corpusdock.formats.csv_types import shape_of_cells, typed
-from corpusdock.formats.lines import Run, check_row_size, count_lines, line_runs
+from corpusdock.formats.lines import Run, check_row_size, line_runs
 from corpusdock.formats.shapes import Shape, bare_rows, empty_table
 from corpusdock.formats.text_file import NOT_UTF8, TextFile, is_utf8
 
@@ -201,7 +201,7 @@ class CsvReader(Reader):
         """Return the whole rows of `runs`, and the start of one that goes on."""
         data = b"".join(run.data for run in runs)
         stored_bytes = sum(run.stored_bytes for run in runs)
-        run = replace(runs[0], data=memoryview(data), line_count=sum(run.line_count for run in runs))
+        run = replace(runs[0], data=memoryview(data))
         rows, rest = self._dialect.syntax.regular(data, final=final)
         check_row_size(self.file.url, len(rest))
         held = _tail(run, rest, stored_bytes * len(rest) // len(data)) if rest else None
@@ -213,6 +213,5 @@ class CsvReader(Reader):
 
 def _tail(run: Run, rest: bytes, stored_bytes: int) -> Run:
     """Return the run that `rest`, the last lines of `run`, makes."""
-    count = count_lines(rest)
-    first_line = run.first_line and run.first_line + run.line_count - count
-    return Run(memoryview(rest), stored_bytes, count, run.offset + len(run.data) - len(rest), first_line)
+    tail = Run(memoryview(rest), stored_bytes, run.offset + len(run.data) - len(rest), None)
+    return replace(tail, first_line=run.first_line and run.first_line + run.line_count - tail.line_count)

@@ -15,9 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusdock.base.errors import Unsupported
+from corpusdock.formats.scanning import Ints, positions
 
 TEXT = pa.large_string()
 DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_ESCAPE_LETTERS = np.zeros(256, np.uint8)
+_ESCAPE_LETTERS[list(b'\b\t\n\f\r"\\')] = list(b'btnfr"\\')
 
 
 def is_json(kind: pa.DataType) -> bool:
@@ -35,19 +39,23 @@ def concat(*parts: pa.Array | str) -> pa.Array:
 
 def value_bytes(array: pa.Array) -> memoryview:
     """Return the values of a large string or large binary array end to end, without copying them."""
-    _, offsets, data = array.buffers()
+    data = array.buffers()[2]
     if data is None or not len(array):
         return memoryview(b"")
-    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
+    bounds = _bounds(array)
     return memoryview(data).cast("B")[bounds[0] : bounds[-1]]
+
+
+def _bounds(array: pa.Array) -> Ints:
+    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, array.offset * 8)
 
 
 def json_lines(table: pa.Table) -> memoryview:
     """Return a line of JSON for each row."""
     if not table.num_columns or not table.num_rows:
         return memoryview(b"{}\n" * table.num_rows)
-    columns = [pa.concat_arrays([json_text(chunk) for chunk in column.chunks]) for column in table.columns]
-    return value_bytes(_objects(table.column_names, columns, "}\n"))
+    parts = [_objects(table.column_names, batch.columns, "}\n") for batch in table.to_batches()]
+    return value_bytes(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
 
 
 def json_text(array: pa.Array) -> pa.Array:
@@ -66,11 +74,11 @@ def json_text(array: pa.Array) -> pa.Array:
         return array.cast(TEXT)
     if types.is_floating(kind):
         return _floats(array)
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return _strings(array.cast(TEXT))
+    if kind in _STRINGS:
+        return concat('"', _escaped(array), '"')
     if types.is_struct(kind):
-        objects = _objects(kind.names, [json_text(child) for child in array.flatten()], "}")
-        return pc.if_else(array.is_valid(), objects, None)
+        objects = _objects(kind.names, array.flatten(), "}")
+        return pc.if_else(array.is_valid(), objects, None) if array.null_count or not kind.num_fields else objects
     if types.is_map(kind):
         entries = array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
         keys, items = (json_text(child).fill_null("null") for child in entries.flatten().flatten())
@@ -118,13 +126,27 @@ def _floats(array: pa.Array) -> pa.Array:
     return text
 
 
-def _strings(text: pa.Array) -> pa.Array:
-    codes = np.frombuffer(value_bytes(text), np.uint8)
-    special = np.flatnonzero(np.bincount(codes[(codes < 32) | (codes == 34) | (codes == 92)]))
-    # The backslash has the highest code, and must go first.
-    for character in map(chr, special[::-1]):
-        text = pc.replace_substring(text, character, json.dumps(character)[1:-1])
-    return concat('"', text, '"')
+def _escaped(text: pa.Array) -> pa.Array:
+    """Return strings as they stand between JSON's quotes."""
+    text = text.cast(TEXT)
+    data = value_bytes(text)
+    at = positions(data, lambda codes: (codes < 32) | (codes == 34) | (codes == 92))
+    found = np.frombuffer(data, np.uint8)[at]
+    letters = _ESCAPE_LETTERS[found]
+    if len(at := at[letters > 0]):
+        # Each such byte is replaced by its letter. The text is cut before it, and joined again with backslashes.
+        codes = np.frombuffer(data, np.uint8).copy()
+        codes[at] = letters[letters > 0]
+        bounds = _bounds(text) - _bounds(text)[0]
+        before = np.searchsorted(at, bounds)
+        cuts = np.insert(at, before, bounds)
+        parts = pa.Array.from_buffers(TEXT, len(cuts) - 1, [None, pa.py_buffer(cuts), pa.py_buffer(codes)])
+        mask = text.is_null() if text.null_count else None
+        rows = pa.LargeListArray.from_arrays(before + np.arange(len(bounds)), parts, mask=mask)
+        text = pc.binary_join(rows, pa.scalar("\\", TEXT))
+    for code in np.flatnonzero(np.bincount(found[letters == 0])):
+        text = pc.replace_substring(text, chr(code), f"\\u{code:04x}")
+    return text
 
 
 def _lists(array: pa.Array, items: pa.Array) -> pa.Array:
@@ -134,8 +156,14 @@ def _lists(array: pa.Array, items: pa.Array) -> pa.Array:
     return concat("[", pc.binary_join(lists, pa.scalar(",", TEXT)), "]")
 
 
-def _objects(names: list[str], values: list[pa.Array], end: str) -> pa.Array:
-    parts: list[pa.Array | str] = ["{"]
-    for index, (name, text) in enumerate(zip(names, values, strict=True)):
-        parts += ["," * (index > 0) + json.dumps(name, ensure_ascii=False) + ":", text.fill_null("null")]
-    return concat(*parts, end)
+def _objects(names: list[str], columns: list[pa.Array], end: str) -> pa.Array:
+    parts: list[pa.Array | str] = []
+    between = "{"
+    for index, (name, column) in enumerate(zip(names, columns, strict=True)):
+        # Quotes that join the constants beside them spare a copy of the text.
+        quote = '"' if column.type in _STRINGS and not column.null_count else ""
+        key = json.dumps(name, ensure_ascii=False)
+        parts.append(f"{between}{',' * (index > 0)}{key}:{quote}")
+        parts.append(_escaped(column) if quote else json_text(column).fill_null("null"))
+        between = quote
+    return concat(*parts, between + end)

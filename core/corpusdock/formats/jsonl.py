@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Misfit
-from corpusdock.base.units import KIB, MIB
+from corpusdock.base.units import KIB
 from corpusdock.formats import json_document, json_quick, json_values
 from corpusdock.formats.base import Block, Damage, Lines, Piece, Reader, Reading, Rows, Sink, Writer, damaged_block
 from corpusdock.formats.codecs import deflate
@@ -84,9 +84,8 @@ class JsonBlock(Block):
         codes = np.frombuffer(data, np.uint8)
         if not len(codes):
             return 0
-        feeds = [np.flatnonzero(codes[at : at + MIB] == 10) + at for at in range(0, len(codes), MIB)]
-        ends = np.concatenate([*feeds, np.array([len(codes)] * (data[-1] != 10), np.int64)])
-        starts = np.concatenate([[0], ends[:-1] + 1])
+        starts, ends = np.append(0, self.run.ends[:-1]), self.run.ends - 1
+        ends[-1] += data[-1] != 10
         ends = ends - (codes[ends - 1] == 13)
         odd = (codes[starts] != ord("{")) | (codes[ends - 1] != ord("}"))
         count = len(odd) - int(odd.sum())

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Unsupported
 from corpusdock.base.units import GIB, MIB
 from corpusdock.formats.base import Damage, Reading
 from corpusdock.formats.codecs import BrokenStream
+from corpusdock.formats.scanning import Ints, line_ends
 from corpusdock.formats.text_file import Parts, TextFile
 
 LARGEST_ROW_BYTES = GIB
@@ -22,12 +22,20 @@ class Run:
 
     data: memoryview
     stored_bytes: int
-    line_count: int
     offset: int
     """Where it starts in the uncompressed text."""
     first_line: int | None
     """Its first line's number, known when the file is read from the start."""
     noun: str = "line"
+
+    @cached_property
+    def ends(self) -> Ints:
+        """Where each line ends, which is just past its line feed."""
+        return line_ends(self.data)
+
+    @property
+    def line_count(self) -> int:
+        return len(self.ends)
 
     def position(self, line: int, offset: int) -> str:
         """Say where a line is in the file, given its index and offset in this run."""
@@ -39,12 +47,6 @@ class Run:
 def check_row_size(url: str, size_bytes: int) -> None:
     if size_bytes > LARGEST_ROW_BYTES:
         raise Unsupported(f"{url} has a row of over 1 GiB, which is the limit.")
-
-
-def count_lines(data: bytes | memoryview) -> int:
-    codes = np.frombuffer(data, np.uint8)
-    feeds = sum(int(np.count_nonzero(codes[at : at + MIB] == 10)) for at in range(0, len(codes), MIB))
-    return feeds + (len(data) > 0 and data[-1] != 10)
 
 
 class _Text:
@@ -137,9 +139,8 @@ def cut_runs(url: str, parts: Parts, reading: Reading, noun: str = "line") -> It
             break
         if not offset and data[:3] == _BOM:
             data, offset = data[3:], 3
-        count = count_lines(data)
-        yield Run(data, stored_bytes, count, offset, line, noun)
-        offset += len(data)
-        line = line and line + count
+        run = Run(data, stored_bytes, offset, line, noun)
+        offset, line = offset + len(data), line and line + run.line_count
+        yield run
     if text.broken:
         yield Damage(url, f"byte {text.broken.offset:,}", text.broken.cause)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from corpusdock.base.errors import Damaged, Misfit
 from corpusdock.formats.base import Damage, Rows
+from corpusdock.formats.scanning import Ints as Ints
 
-Ints = NDArray[np.int64]
 BYTES = pa.large_binary()
 
 

@@ -52,8 +52,7 @@ class TextReader(Reader):
                 yield TableBlock(run.stored_bytes, len(run.data) + 4 * run.line_count, partial(self._lines, run))
 
     def _lines(self, run: Run) -> Rows:
-        ends = np.flatnonzero(np.frombuffer(run.data, np.uint8) == 10) + 1
-        offsets = np.concatenate([[0], ends, [len(run.data)]])[: run.line_count + 1].astype(np.int32)
+        offsets = np.append(0, run.ends).astype(np.int32)
         lines = pa.Array.from_buffers(pa.binary(), run.line_count, [None, *map(pa.py_buffer, (offsets, run.data))])
         damage = []
         if not is_utf8(run.data):

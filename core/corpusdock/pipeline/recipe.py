@@ -16,6 +16,7 @@ from corpusdock.corpus.access import choose
 from corpusdock.corpus.tokenizing import INPUT_IDS, Tokenizer
 from corpusdock.formats.base import Block, Damage, Lines, Reading, Writer
 from corpusdock.formats.registry import reader_for
+from corpusdock.formats.scanning import line_ends
 from corpusdock.formats.shapes import empty_table
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.where import check_condition, named_in
@@ -39,7 +40,7 @@ def as_table(rows: Batch) -> pa.Table:
     """Return rows in a form that can be filtered and reordered. Lines become one column, with no copy."""
     if not isinstance(rows, Lines):
         return rows
-    offsets = np.concatenate([[0], np.flatnonzero(np.frombuffer(rows.data, np.uint8) == 10) + 1], dtype=np.int64)
+    offsets = np.append(0, line_ends(rows.data))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(rows.data)]
     return pa.table({_LINE: pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)})
 

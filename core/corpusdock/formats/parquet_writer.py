@@ -17,19 +17,29 @@ from corpusdock.formats.shapes import empty_table
 
 _PAGE_BYTES = 512 * KIB
 _LONG_VALUE_BYTES = 256
+_VALUES_LOOKED_AT = 2000
+_BYTES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def _long_leaves(column: pa.ChunkedArray) -> list[bool]:
-    """Say for each Parquet column that `column` becomes whether it holds long strings."""
+def _leaf_values(column: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    """Return the values of each Parquet column that `column` becomes. A map stands for its keys and its items."""
     kind = column.type
     if pa.types.is_struct(kind):
-        return [flag for child in column.flatten() for flag in _long_leaves(child)]
+        return [leaf for child in column.flatten() for leaf in _leaf_values(child)]
     if is_list(kind):
-        return _long_leaves(pc.list_flatten(column))
-    if pa.types.is_map(kind):
-        return [False, False]
-    strings = kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.json_())
-    return [strings and column.nbytes > _LONG_VALUE_BYTES * len(column)]
+        return _leaf_values(pc.list_flatten(column))
+    return [column] * (2 if pa.types.is_map(kind) else 1)
+
+
+def _is_long(values: pa.ChunkedArray) -> bool:
+    return values.type in (*_BYTES, pa.json_()) and values.nbytes > _LONG_VALUE_BYTES * len(values)
+
+
+def _repeats(values: pa.ChunkedArray) -> bool:
+    if values.type not in (*_BYTES, pa.int64(), pa.float32(), pa.float64()):
+        return True
+    first = values[:_VALUES_LOOKED_AT]
+    return len(first.unique()) <= 0.995 * len(first)
 
 
 class ParquetWriter(Writer):
@@ -51,11 +61,14 @@ class ParquetWriter(Writer):
 
     def _file(self, table: pa.Table) -> Any:
         row_bytes = table.nbytes // max(table.num_rows, 1) + 1
-        # A dictionary and statistics only cost time on documents, which rarely repeat and are never range-filtered.
-        long = [flag for column in table.columns for flag in _long_leaves(column)]
-        short: list[str] | bool = True
-        if any(long) and len(long) == len(self._leaves):
-            short = [path for path, flag in zip(self._leaves, long, strict=True) if not flag]
+        leaves = [leaf for column in table.columns for leaf in _leaf_values(column)]
+        ranged: list[str] | bool = True
+        repeating: list[str] | bool = True
+        if table.num_rows and len(leaves) == len(self._paths):
+            # Statistics only cost time on documents, which are never range-filtered. A dictionary of values that do
+            # not repeat costs both time and space.
+            short = [(path, leaf) for path, leaf in zip(self._paths, leaves, strict=True) if not _is_long(leaf)]
+            ranged, repeating = [path for path, _ in short], [path for path, leaf in short if _repeats(leaf)]
         sink = pa.BufferOutputStream()
         pq.write_table(
             table,
@@ -63,8 +76,8 @@ class ParquetWriter(Writer):
             row_group_size=max(table.num_rows, 1),
             compression=self.codec,
             compression_level=self.level,
-            use_dictionary=short,
-            write_statistics=short,
+            use_dictionary=repeating,
+            write_statistics=ranged,
             data_page_version="1.0",
             data_page_size=_PAGE_BYTES,
             dictionary_pagesize_limit=_PAGE_BYTES,
@@ -75,7 +88,7 @@ class ParquetWriter(Writer):
         return sink.getvalue()
 
     @cached_property
-    def _leaves(self) -> list[str]:
+    def _paths(self) -> list[str]:
         sink = pa.BufferOutputStream()
         pq.write_table(empty_table(self.schema), sink)
         return [column.path for column in pq.read_metadata(pa.BufferReader(sink.getvalue())).schema]

@@ -146,12 +146,12 @@ def test_a_job_that_cannot_fit_says_so_before_it_starts(source, s3):
 
 
 def test_the_limit_holds_when_the_sample_misleads(source, local, sharded):
-    noise = [{"id": -2, "text": random.Random(n).randbytes(1000).hex(), "lang": "en"} for n in range(1500)]
-    swelling = [{"id": -1, "text": "a" * 100_000, "lang": "en"}] * 200
+    noise = [{"id": -2, "text": random.Random(n).randbytes(1000).hex(), "lang": "en"} for n in range(9000)]
+    swelling = [{"id": -1, "text": "a" * 100_000, "lang": "en"}] * 400
     url = source.put({"a.jsonl.gz": b"".join(jsonl(rows, "gzip") for rows in (noise, swelling, ROWS[:1]))})
     with pytest.raises(cd.Refused, match="higher --scratch-limit"):
-        shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="12MB")
-    shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="50MB")
+        shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="40MB")
+    shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="90MB")
     assert local.files() == sharded(url, shuffle=True, shard_size="1MB")
 
 

@@ -11,14 +11,16 @@ from uuid import uuid4
 from msgspec import Struct
 
 from corpusdock.base.errors import os_errors
+from corpusdock.base.units import MIB
 from corpusdock.jobs.tasks import TaskContext
 from corpusdock.stores import File, StoreSpec, connect
-from corpusdock.stores.local_upload import sync_folder
+from corpusdock.stores.local_upload import release_cached, sync_folder
 from corpusdock.stores.uploads import Sending, Sent, Uploader
 
 SENDING = "sending/"
 """Marks about one upload are named SENDING + path + "|" + name."""
 _DRAFT = ".draft"
+_WRITE_BEHIND_BYTES = 16 * MIB
 
 
 class StagedFile(Struct, frozen=True):
@@ -54,10 +56,11 @@ def remove_drafts(uploader: Uploader, stem: str, scratch: Path) -> None:
 class _Output:
     """A writer may park bytes in `file` itself, so long as all that stays there then goes through `write`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, stays: bool) -> None:
         # A worker of a killed run may still be writing, so no two attempts share a name.
         self.path = path = path.with_name(f"{path.name}.{uuid4().hex[:8]}{_DRAFT}")
         self.digest = hashlib.sha256()
+        self._stays, self._passed_bytes = stays, 0
         with os_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self.file = path.open("x+b")
@@ -65,7 +68,11 @@ class _Output:
     def write(self, data: Any, /) -> int:
         self.digest.update(data)
         with os_errors(self.path):
-            return self.file.write(data)
+            size_bytes = self.file.write(data)
+            if self._stays and self.file.tell() > self._passed_bytes + _WRITE_BEHIND_BYTES:
+                self._passed_bytes = self.file.tell()
+                release_cached(self.file, self._passed_bytes)
+        return size_bytes
 
 
 class Draft:
@@ -81,7 +88,8 @@ class Draft:
 
     def create(self, suffix: str) -> _Output:
         path = self._stem + suffix
-        output = _Output(self._uploader.direct_path(path) or self._scratch / path.rpartition("/")[2])
+        direct = self._uploader.direct_path(path)
+        output = _Output(direct or self._scratch / path.rpartition("/")[2], stays=direct is not None)
         self._outputs[suffix] = output
         return output
 
@@ -104,6 +112,7 @@ class Draft:
             if direct:
                 file.flush()
                 os.fsync(file.fileno())
+                release_cached(file, size_bytes)
         if direct:
             with os_errors(direct):
                 output.path.replace(direct)

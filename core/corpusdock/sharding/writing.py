@@ -1,9 +1,10 @@
 """The task that writes a run of inputs as shards, and stages each one."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import nullcontext
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -86,10 +87,10 @@ class _Cutter:
     def _draft_bytes(self) -> int:
         return self._size_bytes + self._order.overhead_bytes + DRAFT_SLACK_BYTES
 
-    def close_shard(self, facts: dict[str, Any]) -> tuple[Staged, Tally]:
-        """Return the checkpoint that follows the pieces handed out so far, without its files."""
+    def close_shard(self) -> tuple[Staged, Tally]:
+        """Return the checkpoint that follows the pieces handed out so far, without its files and facts."""
         tally, following = self._tally, self.upcoming.position if self.upcoming else None
-        record = Staged([], self._rows, self._arrow_bytes, facts, dict(+tally.counts), self._spill.sync(), following)
+        record = Staged([], self._rows, self._arrow_bytes, {}, dict(+tally.counts), self._spill.sync(), following)
         self._uploading_bytes = self._draft_bytes * self._order.overlaps
         self._rows = self._arrow_bytes = self._size_bytes = 0
         self._tally = Tally()
@@ -115,34 +116,42 @@ def _write_shards(order: Order, context: TaskContext) -> None:
     spill = Spill(space, space.folder(ROWS, order.label), done[-1].held if done else {})
     steps = encode_inputs(order, recipe, start, context)
     cutter = _Cutter(steps, order, recipe.writer, spill, None if uploader.direct_path(stem) else drafts)
+    begun = uploads_in(context.saved)
 
-    def stage(index: int, draft: Draft, record: Staged, tally: Tally) -> None:
+    def write(index: int, cut: Future[tuple[Staged, Tally]], earlier: list[Future[None]]) -> None:
+        def pieces() -> Iterator[Piece]:
+            yield from cutter.pieces()
+            cut.set_result(cutter.close_shard())
+
+        draft = Draft(uploader, f"{stem}-{index:06d}", drafts, begun)
         try:
-            record = msgspec.structs.replace(record, files=draft.stage(context))
+            facts = {}
+            if cutter.upcoming:
+                facts = recipe.writer.write(pieces(), draft.create)
+            else:
+                cut.set_result(cutter.close_shard())
+            for shard in earlier:
+                shard.result()
+            record, tally = cut.result()
+            record = msgspec.structs.replace(record, facts=facts, files=draft.stage(context))
         finally:
             draft.discard()
         tally.log(context)
         context.save(f"{STAGED}{index:06d}", record)
 
-    # One shard is written while the one before it is staged.
-    staging: Future[None] | None = None
-    index, more, begun = len(done), True, uploads_in(context.saved)
+    # A shard begins once the one before it has all its pieces, so that finishing and staging that one take no time.
+    shards: list[Future[None]] = []
     try:
-        while more:
-            draft = Draft(uploader, f"{stem}-{index:06d}", drafts, begun)
-            try:
-                closed = cutter.close_shard(
-                    recipe.writer.write(cutter.pieces(), draft.create) if cutter.upcoming else {}
-                )
-                if staging:
-                    staging.result()
-            except BaseException:
-                draft.discard()
-                raise
-            staging = spawn(partial(stage, index, draft, *closed))
-            index, more = index + 1, cutter.upcoming is not None
-            if not (more and order.overlaps):
-                staging.result()
+        for index in count(len(done)):
+            cut: Future[Any] = Future()
+            shards.append(spawn(partial(write, index, cut, shards[-1:])))
+            wait([cut, shards[-1]], return_when=FIRST_COMPLETED)
+            overlaps = cut.done() and cutter.upcoming is not None and order.overlaps
+            while len(shards) > overlaps:
+                shards[0].result()
+                del shards[0]
+            if cutter.upcoming is None:
+                break
     finally:
-        wait([staging] if staging else [])
+        wait(shards)
     space.claim(drafts, 0)

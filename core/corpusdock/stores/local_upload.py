@@ -31,6 +31,16 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def release_cached(file: IO[bytes], stop: int) -> None:
+    """Start writing a file's first `stop` bytes to disk, and drop from the page cache those that are there.
+
+    Terabytes of output would otherwise push all else out of memory, and each sync would wait for a whole file.
+    """
+    if advise := getattr(os, "posix_fadvise", None):
+        with suppress(OSError):
+            advise(file.fileno(), 0, stop, os.POSIX_FADV_DONTNEED)
+
+
 def nearest_existing(path: str | Path) -> Path:
     return next(folder for folder in (Path(path), *Path(path).parents) if os.path.exists(folder))
 
@@ -134,6 +144,7 @@ class LocalUploader(Uploader):
                 while check.hashing and (data := written.read(min(stop - written.tell(), MIB))):
                     current().check()
                     check.update(data)
+                release_cached(written, stop)
         return partial
 
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:

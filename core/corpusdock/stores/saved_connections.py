@@ -43,17 +43,16 @@ def save_connection(
 
     Where no credentials are given, a secret saved earlier is kept for as long as the endpoint stays the same.
     """
-    saved, keys = _described(
-        name,
-        service,
+    given = SavedConnection(
+        name=name,
+        service=service,
         endpoint=endpoint,
         profile=profile,
         region=region,
         anonymous=anonymous,
         requester_pays=requester_pays,
-        access_key=access_key,
-        secret=secret,
     )
+    saved, keys = _tidied(given, access_key, secret)
     with changing_settings() as settings:
         old = next((other for other in settings.connections if other.name == saved.name), None)
         kept = _inherits_secret(saved, old)
@@ -67,26 +66,14 @@ def save_connection(
     return saved
 
 
-def _described(
-    name: str,
-    service: str = "s3",
-    *,
-    endpoint: str | None = None,
-    profile: str | None = None,
-    region: str | None = None,
-    anonymous: bool = False,
-    requester_pays: bool = False,
-    access_key: str | None = None,
-    secret: str | None = None,
-) -> tuple[SavedConnection, list[str]]:
-    saved = SavedConnection(
-        name=name.strip(),
-        service=service,
-        endpoint=checked_endpoint(endpoint),
-        profile=profile or None,
-        region=region or None,
-        anonymous=anonymous,
-        requester_pays=requester_pays,
+def _tidied(given: SavedConnection, access_key: str | None, secret: str | None) -> tuple[SavedConnection, list[str]]:
+    """Return a connection and its keys as they would be saved, or raise if they make no sense."""
+    saved = structs.replace(
+        given,
+        name=given.name.strip(),
+        endpoint=checked_endpoint(given.endpoint),
+        profile=given.profile or None,
+        region=given.region or None,
     )
     keys = [key.strip() for key in (access_key, secret) if key and key.strip()]
     _check(saved, keys, bool(access_key))
@@ -160,7 +147,8 @@ def check_connection(name: str, url: str | None = None) -> str:
 
 def try_connection(name: str, service: str = "s3", *, url: str | None = None, **settings: Any) -> str:
     """Do as `check_connection` does for what `save_connection` would save, saving nothing."""
-    saved, keys = _described(name, service, **settings)
+    access_key, secret = settings.pop("access_key", None), settings.pop("secret", None)
+    saved, keys = _tidied(SavedConnection(name=name, service=service, **settings), access_key, secret)
     old = next((other for other in list_connections() if other.name == saved.name), None)
     connection = resolved(structs.replace(saved, has_secret=bool(keys) or _inherits_secret(saved, old)))
     if not keys:

@@ -89,6 +89,17 @@ def test_the_rate_limit_holds_and_progress_moves_within_a_part(route):
     assert len(seen) >= 4
 
 
+@pytest.mark.parametrize("size_bytes", [4 * MIB, 25 * MIB], ids=["one request", "parts"])
+def test_a_copy_between_stores_shows_progress_while_it_only_reads(hub, hub_relay, s3, s3_relay, size_bytes):
+    job = cd.copy(hub.put({"blob": BLOB[:size_bytes]}), s3.url, limit_rate="200kB")
+    try:
+        # Sending cannot begin until megabytes have been read.
+        wait_until(lambda: job.status().done_bytes > 100_000, "some progress")
+    finally:
+        job.pause()
+    assert s3_relay.bytes_up < 50_000 < hub_relay.bytes_down
+
+
 _ON_A_SMALL_DISK = """
 import os, pathlib, subprocess, sys
 import corpusdock as cd

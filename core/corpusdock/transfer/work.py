@@ -14,7 +14,7 @@ from corpusdock.jobs.run import RECEIPT, Run
 from corpusdock.jobs.submit import digest
 from corpusdock.jobs.tasks import Task, TaskContext, patiently, plain
 from corpusdock.stores import Entry, File, Place, connect
-from corpusdock.stores.checksums import checksum_of
+from corpusdock.stores.checksums import Progress, checksum_of
 from corpusdock.stores.flow import MOST_REQUESTS
 from corpusdock.stores.local_upload import nearest_existing
 from corpusdock.stores.uploads import Sending, Sent, Vanished
@@ -22,6 +22,7 @@ from corpusdock.transfer.choice import choose
 from corpusdock.transfer.commits import Commits
 from corpusdock.transfer.ends import added_since
 from corpusdock.transfer.plan import CopyPlan, present, targets, versions_at
+from corpusdock.transfer.relaying import Relayed
 
 BEGUN = "begun"
 """The mark that comes before the first write."""
@@ -205,13 +206,17 @@ class CopyWork:
         if path in self._different and not self._may_replace(path):
             raise self.uploader.in_the_way(path)
         source = File(self.root.store, entry)
+        progress: Progress = context.progress
+        if self.root.store.remote and self.destination.store.remote:
+            relayed = Relayed(self.root.store, entry, context.progress)
+            source, progress = relayed.source, relayed.sent
         if checksum := self.run.marks.get(f"hash/{entry.path}", {}).get(RECEIPT):
             source = source.with_checksum(checksum)
         sending = Sending(
             self._may_replace(path),
             saved=context.saved,
             save=context.save,
-            progress=context.progress,
+            progress=progress,
             in_bulk=self._in_bulk,
         )
         try:

@@ -60,6 +60,7 @@ def test_datasets_loads_the_splits_that_the_card_counts(source, sharded, to, tmp
     info = yaml.safe_load(files["README.md"].split(b"---")[1])["dataset_info"]
     assert [(split["name"], split["num_examples"]) for split in info["splits"]] == [("train", 193), ("dev_set", 7)]
     assert ("features" in info) == (to == "parquet")
+    assert datasets.DatasetInfo._from_yaml_dict(info).splits["dev_set"].num_examples == 7
     assert datasets.load_dataset(sharded.url, cache_dir=tmp_path / "cache").num_rows == {"train": 193, "dev_set": 7}
 
 

@@ -37,11 +37,12 @@ def _of_other_configs(entries: Any) -> list[dict[str, Any]]:
 
 def _info(writer: Writer, splits: Mapping[str, Sequence[Shard]]) -> dict[str, Any]:
     # JSON has no types of its own, so neither its features nor its size as Arrow can be promised.
+    # `datasets` disregards splits that lack a size, and itself writes 0 for one that it does not know.
     typed = not writer.takes_lines
     features = card_features(writer.card_schema()) if typed else None
     sizes = {split: sum(shard.arrow_bytes for shard in shards) for split, shards in splits.items()}
     counts = [
-        {"name": split, **({"num_bytes": sizes[split]} if typed else {}), "num_examples": sum(s.rows for s in shards)}
+        {"name": split, "num_bytes": sizes[split] if typed else 0, "num_examples": sum(s.rows for s in shards)}
         for split, shards in splits.items()
     ]
     return {

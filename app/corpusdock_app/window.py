@@ -314,7 +314,7 @@ class Window(QMainWindow):
         self.background.close()
 
     def _say_that_jobs_go_on(self, active: int) -> None:
-        text = "Closing stops nothing. To follow or pause a job, open Corpusdock again or run “corpusdock jobs”."
+        text = "Closing stops nothing. To follow or pause a job, open Corpusdock again."
         never = QCheckBox("Do not say this again")
         never.toggled.connect(lambda checked: self.change("mention_jobs_on_closing", not checked))
         title = f"{counted(active, 'job')} will go on in the background"

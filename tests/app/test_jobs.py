@@ -1,11 +1,15 @@
 import random
 
+import psutil
 import pytest
 
 import corpusdock as cd
 from corpusdock_app.jobs.model import status
-from tests.app.driving import click, dialog_of, press
+from corpusdock_app.source import Source
+from tests.app.driving import click, dialog_of, press, type_in
 from tests.support.commands import corpusdock, kill_when, past
+from tests.support.corpora import documents, jsonl, parquet_rows
+from tests.support.processes import started_with
 
 FILES = {f"{number}.bin": random.Random(number).randbytes(300_000) for number in range(100)}
 
@@ -79,6 +83,9 @@ def test_editing_a_failed_job_brings_forward_the_option_that_mends_it(window, lo
     cd.shard(local.put({"a.jsonl": b'{"a": 1}\n{"<b>torn\n{"a": 2}\n'}), tmp_path / "out")
     press(window, "Ctrl+J")
     until(lambda: state(window) == "failed" and "“Edit…”" in window.jobs.verdict.text())
+    until(lambda: "Mend it" in window.jobs.log.toPlainText())
+    for text in (window.jobs.verdict.text(), status(window.jobs.current), window.jobs.log.toPlainText()):
+        assert "use “Skip damaged rows" in text and "--" not in text
     click(window.jobs.buttons["edit"])
     dialog = dialog_of(window)
     until(dialog.fields["skip_bad_rows"].isVisible)
@@ -86,6 +93,33 @@ def test_editing_a_failed_job_brings_forward_the_option_that_mends_it(window, lo
     click(dialog.start)
     until(lambda: any(job.state == "done" for job in window.jobs.model.jobs))
     assert cd.open(tmp_path / "out").page().table["a"].to_pylist() == [1, 2]
+    until(lambda: "Skipped 1 damaged row; the log lists them." in window.jobs.verdict.text())
+
+
+def test_a_shard_job_whose_runner_is_killed_is_resumed_with_the_same_rows(window, s3, s3_relay, local, until):
+    rows = documents(20_000)
+    window.act("shard", Source(local.put({"train.jsonl": jsonl(rows)})))
+    dialog = dialog_of(window)
+    type_in(dialog.destination.address, s3.url)
+    type_in(dialog.fields["shard_size"].lineEdit(), "100kB")
+    until(lambda: dialog.summary.figures["Rows"].text() != "–" and s3.bucket in dialog.summary.audience.text())
+    # The upload that carries this byte hangs, so the job cannot end before it is killed.
+    s3_relay.stall_after_bytes = 350_000
+    click(dialog.start)
+    until(lambda: state(window) == "running" and s3_relay.stall_after_bytes is None and s3.files())
+    job_id, jobs = window.jobs.current.id, window.jobs
+    [runner] = started_with("runner", job_id, among=psutil.process_iter())
+    runner.kill()
+    until(lambda: state(window) == "interrupted")
+    assert status(jobs.current).startswith("Interrupted") and not parquet_rows(published(s3))
+    click(jobs.buttons["resume"])
+    until(lambda: state(window) == "done")
+    assert [job.id for job in cd.list_jobs()] == [job_id]
+    assert parquet_rows(published(s3)) == rows and cd.verify(s3.url).ok
+
+
+def published(site):
+    return {name: content for name, content in site.files().items() if not name.startswith(".")}
 
 
 def test_an_interrupted_job_resumes_at_start_and_goes_on_after_closing(open_window, local, tmp_path, until):

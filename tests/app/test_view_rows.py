@@ -214,6 +214,18 @@ def test_values_are_exact_and_damage_is_shown_beside_them(local, viewer, until):
     assert "&lt;b&gt;" in viewer.grid.rows.headerData(2, Qt.Orientation.Horizontal, Qt.ItemDataRole.ToolTipRole)
 
 
+def test_the_header_does_not_take_a_damaged_file_for_an_empty_one(local, viewer, until):
+    whole = parquet(pa.table({"id": range(30)}))
+    local.put({"a.parquet": whole, "b.parquet": whole[:-20]})
+    viewer.view.open(str(local.folder / "b.parquet"))
+    until(lambda: viewer.header.facts.text().startswith("Damaged: no row can be read"))
+    assert "b.parquet" in viewer.table.states.message.text()
+    viewer.open(local.url)
+    until(lambda: viewer.header.facts.text().startswith("30 readable rows"))
+    viewer.open(local.folder / "a.parquet")
+    until(lambda: viewer.header.facts.text().startswith("30 rows"))
+
+
 def test_class_labels_are_named(local, viewer, until):
     features = {"info": {"features": {"label": {"_type": "ClassLabel", "names": ["cat", "dog"]}}}}
     table = pa.table({"label": [1, 0, -1, None]}, metadata={"huggingface": json.dumps(features)})

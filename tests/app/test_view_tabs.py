@@ -18,6 +18,16 @@ from tests.support.corpora import documents, jsonl, parquet
 viewer, handed_over = viewing.viewer, viewing.handed_over
 
 
+def test_profiling_every_row_finds_a_column_that_the_sample_missed(local, viewer, until):
+    padding = b'{"text": "%s"}\n' % (b"x" * 1000) * 35_000
+    viewer.open(local.put({"a.jsonl": padding + b'{"text": "", "rare": 1}\n' + padding}))
+    pane = viewer.tab("Columns")
+    until(pane.exact.isVisible)
+    assert pane.status.text().startswith("1 column")
+    click(pane.exact)
+    until(lambda: pane.status.text() == "2 columns, from all 70,001 rows")
+
+
 def test_columns_are_profiled_when_shown_and_exactly_on_request(local, viewer, until, background):
     rows = [{**row, "score": None if row["id"] % 4 else 0.5} for row in documents(40_000)]
     viewer.open(local.put({"a.jsonl": jsonl(rows)}))

@@ -20,10 +20,10 @@ class CopyDialog(JobDialog):
 
     def __init__(self, parent: QWidget, background: Background, title: str, saved: Sequence[Described]) -> None:
         super().__init__(parent, background, title, _ABOUT, saved)
-        self.card = self.add("card", "", Flag("Name the splits in the dataset card, if the Hub needs it"))
-        self.add("include", "Only files like", Lines("A pattern on each line, such as *.parquet"), advanced=True)
-        self.add("exclude", "No files like", Lines("A pattern on each line"), advanced=True)
-        self.finish_layout("Replace files that differ", 390)
+        self.card = self.add("card", Flag())
+        self.add("include", Lines("A pattern on each line, such as *.parquet"), advanced=True)
+        self.add("exclude", Lines("A pattern on each line"), advanced=True)
+        self.finish_layout(390)
         self.use("card", False)
         self.destination.edited.connect(self._drop_card)
 

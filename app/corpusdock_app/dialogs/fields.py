@@ -76,8 +76,8 @@ class Lines(QPlainTextEdit):
 class Flag(QCheckBox):
     edited = Signal()
 
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
+    def __init__(self) -> None:
+        super().__init__()
         self.toggled.connect(self.edited)
 
     def get(self) -> Any:

@@ -1,7 +1,6 @@
 """What the Download, Upload and Shard dialogs share."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -17,6 +16,7 @@ from corpusdock_app.dialogs.request import Request
 from corpusdock_app.dialogs.summary import Summary
 from corpusdock_app.look.dialog import Dialog, Verdict, form
 from corpusdock_app.look.icons import icon
+from corpusdock_app.look.options import in_window_words, label_of, options_in
 from corpusdock_app.look.widgets import button, column, plain_label, row, set_role
 
 _Field = TypeVar("_Field", bound=Field)
@@ -40,7 +40,6 @@ class JobDialog(Dialog):
         super().__init__(parent, title, about)
         self.background = background
         self.fields: dict[str, Field] = {}
-        self._labels: dict[str, str] = {}
         self._forms: dict[str, QFormLayout] = {}
         self._number = next(_numbers)
         self._asked: dict[str, object] = {}
@@ -51,9 +50,9 @@ class JobDialog(Dialog):
         self.destination = PlaceField("To", "A folder, s3://bucket/prefix or hf://datasets/org/name", saved)
         self._add_row(self.main, "From", self.source)
         self._add_row(self.main, "To", self.destination)
-        self.public = self.add("public", "", Flag("Allow a public result"))
-        self.config = self.add("config", "Config", Choice("Default"))
-        self.split = self.add("split", "Split", Choice("All splits"))
+        self.public = self.add("public", Flag())
+        self.config = self.add("config", Choice("Default"))
+        self.split = self.add("split", Choice("All splits"))
         self.summary, self.verdict = Summary(list(self.figures)), Verdict()
         self.more = button("Advanced", glyph="caret-right", role="link")
         self.more.setCheckable(True)
@@ -74,10 +73,13 @@ class JobDialog(Dialog):
         if text:
             widget.setAccessibleName(text)
 
-    def add(self, name: str, label: str, field: _Field, *, advanced: bool = False) -> _Field:
+    def add(self, name: str, field: _Field, *, advanced: bool = False) -> _Field:
         assert isinstance(field, QWidget)
         self.fields[name], self._forms[name] = field, self.advanced if advanced else self.main
-        self._labels[name] = field.text() if isinstance(field, Flag) else label
+        label = label_of(name, self.kind)
+        if isinstance(field, Flag):
+            field.setText(label)
+            label = ""
         self._add_row(self._forms[name], label, field)
         return field
 
@@ -93,11 +95,11 @@ class JobDialog(Dialog):
         self._forms[name].setRowVisible(field, used)
         self._unused = self._unused - {name} if used else self._unused | {name}
 
-    def finish_layout(self, replace_text: str, height: int) -> None:
-        self.add("limit_rate", "Speed limit", Text("Bytes a second, such as 5MB"), advanced=True)
-        self.add("overwrite", "", Flag(replace_text), advanced=True)
-        self.add("restart", "", Flag("Start afresh instead of resuming"), advanced=True)
-        self.add("ignore_space", "", Flag("Start even if it may not fit"), advanced=True)
+    def finish_layout(self, height: int) -> None:
+        self.add("limit_rate", Text("Bytes a second, such as 5MB"), advanced=True)
+        self.add("overwrite", Flag(), advanced=True)
+        self.add("restart", Flag(), advanced=True)
+        self.add("ignore_space", Flag(), advanced=True)
         page, self._scroll = QWidget(), QScrollArea(widgetResizable=True)
         column(self._main_box, row(self.more, None), self._advanced_box, None, on=page, margins=(0, 0, 10, 0))
         self._scroll.setWidget(page)
@@ -142,15 +144,6 @@ class JobDialog(Dialog):
         source, destination = (place.address.get() or "" for place in (self.source, self.destination))
         return Request(self.kind, source, destination, {name: value for name, value in options.items() if value})
 
-    def in_own_words(self, message: str) -> str:
-        """Name the dialog's fields where a message of the core names options of the command line."""
-
-        def label(flag: re.Match[str]) -> str:
-            found = self._labels.get(flag[1].replace("-", "_"))
-            return f"“{found}”" if found else flag[0]
-
-        return re.sub(r"(?<![\w/-])--([a-z]+(?:-[a-z]+)*)", label, message)
-
     def show_parts(self, parts: work.Parts) -> None:
         self.config.offer(parts.configs if len(parts.configs) > 1 else [], keep=False)
         self.split.offer(parts.splits, keep=False)
@@ -158,7 +151,7 @@ class JobDialog(Dialog):
         self.use("split", len(parts.splits) > 1 or bool(self.split.get()))
 
     def show_forecast(self, forecast: work.Forecast) -> None:
-        self.summary.show_forecast(replace(forecast, note=self.in_own_words(forecast.note)))
+        self.summary.show_forecast(replace(forecast, note=in_window_words(forecast.note, self.kind)))
 
     def show_audience(self, audience: work.Audience) -> None:
         self.summary.show_audience(audience)
@@ -212,7 +205,7 @@ class JobDialog(Dialog):
                     request,
                     self._number,
                     on_result=self.show_forecast,
-                    on_error=lambda failure: summary.clear(self.in_own_words(failure), "danger"),
+                    on_error=lambda failure: summary.clear(in_window_words(failure, self.kind), "danger"),
                     lane="query",
                 )
             else:
@@ -248,13 +241,13 @@ class JobDialog(Dialog):
 
     def _refused(self, failure: str) -> None:
         self.start.setEnabled(True)
-        self.verdict.fail(self.in_own_words(failure))
+        self.verdict.fail(in_window_words(failure, self.kind))
         self.reveal_remedies(failure)
 
     def reveal_remedies(self, failure: str) -> None:
         """Bring forward the options that a message names."""
-        for name in self.fields:
-            if f"--{name.replace('_', '-')}" in failure:
+        for name in options_in(failure):
+            if name in self.fields:
                 self.reveal(name)
 
     def reveal(self, name: str) -> None:

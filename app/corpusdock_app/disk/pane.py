@@ -11,6 +11,7 @@ from corpusdock_app.background import Background, Failure
 from corpusdock_app.disk import work
 from corpusdock_app.disk.bars import StackedBar, Swatch
 from corpusdock_app.disk.work import Bar, Picture
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.states import Glyph, Spinner, StateStack
 from corpusdock_app.look.widgets import ElidedLabel, column, plain_label, row, set_role, tool_button, tooltip
 from corpusdock_app.source import Source
@@ -204,6 +205,6 @@ class DiskPane(QFrame):
         self.summary.setText(f"{picture.summary} Roughly {picture.time}.{scope}")
         fitting = ["These would fit:", *(f"•  {text}" for text in picture.alternatives)] if picture.alternatives else []
         for label, lines in ((self.alternatives, fitting), (self.notes, picture.notes)):
-            label.setText("\n".join(lines))
+            label.setText(in_window_words("\n".join(lines), "shard"))
             label.setVisible(bool(lines))
         self.states.show_content()

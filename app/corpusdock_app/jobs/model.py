@@ -9,6 +9,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 import corpusdock as cd
 from corpusdock_app.browse.location import is_remote, last_name
 from corpusdock_app.jobs.work import Changes, Job
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.widgets import tooltip
 from corpusdock_app.look.words import counted, duration
 
@@ -51,7 +52,7 @@ def status(job: Job) -> str:
             1 if job.error or job.reason else len(parts),
             f"{job.retries:,} {'retry' if job.retries == 1 else 'retries'}",
         )
-    return "  ·  ".join(" ".join(part.split()) for part in parts)
+    return "  ·  ".join(" ".join(in_window_words(part, job.kind).split()) for part in parts)
 
 
 class JobsModel(QAbstractListModel):

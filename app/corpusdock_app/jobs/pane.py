@@ -13,6 +13,7 @@ from corpusdock_app.jobs import work
 from corpusdock_app.jobs.model import JobsModel, title
 from corpusdock_app.jobs.painting import JobDelegate
 from corpusdock_app.look.dialog import Question, Verdict
+from corpusdock_app.look.options import in_window_words, options_in
 from corpusdock_app.look.states import StateStack
 from corpusdock_app.look.widgets import button, column, plain_label, row, set_role, tool_button
 
@@ -23,6 +24,7 @@ _ACTIONS = {
     "retry": ("Retry now", "arrow-clockwise", ("waiting", "failed")),
     "edit": ("Edit…", "pencil-simple", ("failed", "cancelled")),
     "cancel": ("Cancel…", "x", ("queued", "running", "waiting", "paused", "interrupted")),
+    "tidy": ("Clean up", "eraser", ("cancelled",)),
     "open": ("Open", "table", ("done",)),
     "verify": ("Verify", "shield-check", ("done",)),
     "snippet": ("Load in Python…", "code", ("done",)),
@@ -103,7 +105,9 @@ class JobsPane(QWidget):
     def offered(self, job: work.Job | None) -> list[str]:
         names = [name for name, (_, _, states) in _ACTIONS.items() if job and job.state in states]
         needs_card = job is not None and any("Hub will not find" in note for note in job.notes)
-        return [name for name in names if name != "card" or needs_card]
+        # A cancelled job has an error if it could not remove its temporary files.
+        needed = {"card": needs_card, "tidy": bool(job and job.error)}
+        return [name for name in names if needed.get(name, True)]
 
     def do(self, action: str) -> None:
         job = self.current
@@ -130,7 +134,7 @@ class JobsPane(QWidget):
             question.accepted.connect(lambda: self._steer(job, action))
             question.open()
         else:
-            self._steer(job, action)
+            self._steer(job, "cancel" if action == "tidy" else action)
 
     def _take(self, changes: work.Changes) -> None:
         self.model.take(changes)
@@ -156,7 +160,7 @@ class JobsPane(QWidget):
         self.clear.setVisible(any(each.state in ("done", "cancelled") for each in self.model.jobs))
         if job is None:
             return
-        remedy = " “Edit…” offers this option." if "edit" in offered and " --" in (job.error or "") else ""
+        remedy = " “Edit…” offers this option." if "edit" in offered and options_in(job.error or "") else ""
         own = (
             (job.error + remedy, "danger")
             if job.error
@@ -165,6 +169,7 @@ class JobsPane(QWidget):
             else (" ".join(job.notes), "muted")
         )
         text, tone = self._verdicts.get(job.id, own)
+        text = in_window_words(text, job.kind)
         self.verdict.say(text if len(text) < 400 else text[:400] + "…", tone)
         if job.id != self._logged:
             self._logged = job.id
@@ -184,7 +189,8 @@ class JobsPane(QWidget):
 
     def _show_log(self, job: work.Job, log: list[tuple[float, str]]) -> None:
         lines = [f"Job {job.id}, from {job.source}"]
-        lines += [f"{time.strftime('%H:%M:%S', time.localtime(when))}   {message}" for when, message in log]
+        for when, message in log:
+            lines.append(f"{time.strftime('%H:%M:%S', time.localtime(when))}   {in_window_words(message, job.kind)}")
         bar, text = self.log.verticalScrollBar(), "\n".join(lines)
         if text != self.log.toPlainText():
             at_end, before = bar.value() == bar.maximum(), bar.value()

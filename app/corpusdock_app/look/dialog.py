@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QDir, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QFrame, QPushButton, QWidget
 
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.states import Glyph, Spinner
 from corpusdock_app.look.widgets import Part, button, column, plain_label, row, set_role
 
@@ -69,7 +70,7 @@ class Verdict(QWidget):
         self._glyph.set(glyph or usual.get(tone, "info"), "muted" if tone == "busy" else tone)
         self._glyph.setVisible(tone != "busy")
         self._spinner.setVisible(tone == "busy")
-        self.label.setText(text[:1200])
+        self.label.setText(in_window_words(text[:1200]))
         set_role(self.label, {"busy": "muted", "good": ""}.get(tone, tone))
         self.setVisible(bool(text))
 

@@ -7,6 +7,7 @@ from PySide6.QtGui import QHideEvent, QPainter, QPaintEvent, QPen, QResizeEvent,
 from PySide6.QtWidgets import QFrame, QPushButton, QStackedWidget, QWidget
 
 from corpusdock_app.look.icons import paint_icon
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import button, column, plain_label, row, set_role
 
@@ -118,7 +119,7 @@ class StateStack(QStackedWidget):
         if manage and kind in ("Denied", "MissingCredentials"):
             offered.insert(0, ("Connections…", manage))
         self._glyph.set(glyph, "danger")
-        self._show("error", title, failure, offered)
+        self._show("error", title, in_window_words(failure), offered)
 
     def _show(self, state: str, title: str, message: str, steps: Sequence[Step]) -> None:
         self.state = state

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QTabBar, QWidget
 
-import corpusdock as cd
 from corpusdock_app.background import Background, Failure
 from corpusdock_app.look.states import StateStack
 from corpusdock_app.look.widgets import column
@@ -17,7 +16,7 @@ from corpusdock_app.source import Source
 from corpusdock_app.view import work
 from corpusdock_app.view.header import Header
 from corpusdock_app.view.pane import Pane, named, shortcut, strip
-from corpusdock_app.view.work import Handle, NotACorpus, Opened, Totals
+from corpusdock_app.view.work import Count, Handle, NotACorpus, Opened, Totals
 
 if TYPE_CHECKING:
     from corpusdock_app.view.rows.pane import RowsPane
@@ -244,7 +243,7 @@ class CorpusView(QWidget):
         if self.corpus:
             self._submit(work.settle, self.corpus.handle, on_result=self._settled, on_error=self._unsettled)
 
-    def _settled(self, news: Opened | Totals | cd.Figure | dict[str, list[str]] | str) -> None:
+    def _settled(self, news: Opened | Totals | Count | dict[str, list[str]] | str) -> None:
         if isinstance(news, Opened) and self.corpus:
             before, self.corpus = self.corpus, replace(news, split_named=self.corpus.split_named)
             self.header.show_corpus(news)
@@ -253,9 +252,9 @@ class CorpusView(QWidget):
                 self._ask(replace(news.handle, split=self._asked.split))
         elif isinstance(news, Totals):
             self.header.show_totals(news)
-        elif isinstance(news, cd.Figure) and not (self.rows.total and self.rows.total.exact):
+        elif isinstance(news, Count) and not (self.rows.total and self.rows.total.exact):
             self.header.show_rows(news)
-            self.rows.set_total(news)
+            self.rows.set_total(news.rows)
         elif isinstance(news, dict):
             self._labels = news
             self.rows.table.set_labels(news)

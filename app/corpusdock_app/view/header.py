@@ -7,13 +7,14 @@ from PySide6.QtWidgets import QComboBox, QFrame, QMenu
 
 import corpusdock as cd
 from corpusdock_app.background import Background
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.states import Spinner
 from corpusdock_app.look.widgets import ElidedLabel, button, caption, column, plain_label, row, set_role, tooltip
 from corpusdock_app.look.words import counted
 from corpusdock_app.view import work
 from corpusdock_app.view.pane import named
 from corpusdock_app.view.rows.blocks import one_line
-from corpusdock_app.view.work import Opened, Revision, Totals
+from corpusdock_app.view.work import Count, Opened, Revision, Totals
 
 _FORMATS = {"jsonl": "JSONL", "csv": "CSV", "mds": "MDS", "webdataset": "WebDataset"}
 _SECTIONS = {"branch": "Branches", "tag": "Tags", "convert": "Conversions", "commit": "Commits"}
@@ -35,6 +36,7 @@ class Header(QFrame):
         self._opened: Opened | None = None
         self._totals: Totals | None = None
         self._rows: cd.Figure | None = None
+        self._damaged = False
         self.title = ElidedLabel(role="title", mode=Qt.TextElideMode.ElideMiddle)
         self.format = plain_label(role="chip", wrap=False)
         self.facts, self.estimate, self.notes = ElidedLabel(), ElidedLabel(role="muted"), plain_label(role="warning")
@@ -67,12 +69,13 @@ class Header(QFrame):
         before, self._opened = self._opened, opened
         if not before or before.handle != opened.handle:
             self._totals = self._rows = None
+            self._damaged = False
             self.estimate.clear()
             self.revisions.clear()
         self.title.setText(opened.name)
         self.buttons["download"].setVisible(opened.remote)
         self.format.setText(_FORMATS.get(opened.format, opened.format.capitalize()))
-        self.notes.setText("\n".join(opened.notes))
+        self.notes.setText(in_window_words("\n".join(opened.notes)))
         self.notes.setVisible(bool(opened.notes))
         for box, names, chosen in (
             (self.config, opened.configs, opened.handle.config),
@@ -93,19 +96,21 @@ class Header(QFrame):
         self._totals = totals
         self._describe()
 
-    def show_rows(self, rows: cd.Figure) -> None:
-        self._rows = rows
+    def show_rows(self, count: Count) -> None:
+        self._rows, self._damaged = count.rows, count.damaged
         self._describe()
 
     def show_trouble(self, failure: str) -> None:
         self._spinner.hide()
-        self.notes.setText(failure)
+        self.notes.setText(in_window_words(failure))
         self.notes.show()
 
     def _describe(self) -> None:
         rows, totals, parts = self._rows, self._totals, []
         if rows:
-            count = counted(rows.value, "row") if rows.exact else f"{rows.as_count().capitalize()} rows"
+            noun = "readable row" if self._damaged else "row"
+            count = counted(rows.value, noun) if rows.exact else f"{rows.as_count().capitalize()} {noun}s"
+            count = "Damaged: no row can be read" if self._damaged and not rows.value else count
             parts.append(count if totals else f"{count} so far")
         if totals:
             parts.append(f"{cd.format_size(totals.size_bytes)} in {counted(totals.files, 'file')}")

@@ -61,6 +61,13 @@ class Totals:
 
 
 @dataclass(frozen=True)
+class Count:
+    rows: "cd.Figure"
+    damaged: bool
+    """Something that could not be read is left out."""
+
+
+@dataclass(frozen=True)
 class Revision:
     kind: str
     label: str
@@ -156,21 +163,21 @@ def open_corpus(handle: Handle) -> Opened | NotACorpus:
         return NotACorpus(str(error), type(error).__name__)
 
 
-def settle(handle: Handle) -> "Iterator[Opened | Totals | cd.Figure | dict[str, list[str]] | str]":
+def settle(handle: Handle) -> "Iterator[Opened | Totals | Count | dict[str, list[str]] | str]":
     """Yield what is known of a split now, again once its listing has ended, then its labels and estimate."""
     corpus = corpus_of(handle)
     if not corpus.listed:
-        yield corpus.row_count()
+        yield Count(corpus.row_count(), bool(corpus.damage))
     files = corpus.files()[corpus.split]
     yield _describe(handle)
     yield (totals := Totals(len(files), sum(file.entry.size_bytes for file in files)))
-    yield (rows := corpus.row_count())
+    yield Count(rows := corpus.row_count(), bool(corpus.damage))
     # The grid says what is wrong with the rows, and the Shard dialog what keeps them from being written.
     with suppress(cd.Damaged, cd.Misfit, cd.Unsupported, cd.UsageError):
         yield corpus.class_labels
         yield _estimate(corpus)
     if not rows.exact and _cheap_to_count(corpus, totals):
-        yield cd.Figure.exactly(corpus.index())
+        yield _counted(corpus)
 
 
 def _cheap_to_count(corpus: "cd.Corpus", totals: Totals) -> bool:
@@ -179,8 +186,12 @@ def _cheap_to_count(corpus: "cd.Corpus", totals: Totals) -> bool:
     return totals.files <= most_files and (corpus.format == "parquet" or totals.size_bytes <= most_bytes)
 
 
-def count_rows(handle: Handle) -> Iterator[Tick[int]]:
-    return ticking(corpus_of(handle).index)
+def _counted(corpus: "cd.Corpus", progress: Callable[[int, int], None] | None = None) -> Count:
+    return Count(cd.Figure.exactly(corpus.index(progress)), bool(corpus.damage))
+
+
+def count_rows(handle: Handle) -> Iterator[Tick[Count]]:
+    return ticking(partial(_counted, corpus_of(handle)))
 
 
 def _estimate(corpus: "cd.Corpus") -> str:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QHelpEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip
 
 from corpusdock_app.background import Background, Failure
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.states import Spinner, StateStack
 from corpusdock_app.look.theme import colour
 from corpusdock_app.look.widgets import ElidedLabel, button, column, set_role, tooltip
@@ -193,6 +194,6 @@ class ColumnsPane(Pane):
         self._describe()
         if self.states.state == "content":
             set_role(self.status, "danger")
-            self.status.setText(failure)
+            self.status.setText(in_window_words(failure))
         else:
             self.states.show_error(failure, self.reload)

@@ -57,7 +57,12 @@ def _profile(column: "cd.ColumnStats", kind: str, labels: list[str]) -> ColumnPr
 def profile(handle: Handle, exact: bool) -> Iterator[Tick[Profile]]:
     def run(_: object) -> Profile:
         corpus = only(handle)
-        found, labels = cd.stats(corpus, exact), corpus.class_labels
+        try:
+            found = cd.stats(corpus, exact)
+        except cd.Misfit:
+            corpus.scan_schema()
+            found = cd.stats(corpus, exact)
+        labels = corpus.class_labels
         kinds = {field.name: type_name(field.type) for field in corpus.schema}
         kinds |= {name: f["_type"].lower() for name, f in corpus.features.items() if f.get("_type") in _MEDIA}
         columns = [_profile(c, kinds.get(c.name, c.type), labels.get(c.name, [])) for c in found.columns]

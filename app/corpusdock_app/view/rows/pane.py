@@ -20,7 +20,7 @@ from corpusdock_app.view.rows.chooser import ColumnChooser
 from corpusdock_app.view.rows.held import PageKey
 from corpusdock_app.view.rows.sliding import Slider
 from corpusdock_app.view.rows.table import Table
-from corpusdock_app.view.work import Handle, Tick, count_rows
+from corpusdock_app.view.work import Count, Handle, Tick, count_rows
 
 _PLACE = re.compile(r"(?P<percent>\d{1,3}(?:[.,]\d+)?)\s*%|(?P<row>\d{1,3}(?:[,._ \u202f\xa0]\d{3})+|\d{1,19})")
 
@@ -199,11 +199,11 @@ class RowsPane(Pane):
         self.slider.show(block)
 
     def _count(self) -> None:
-        def done(total: int) -> None:
-            self.counted.emit(cd.Figure.exactly(total))
+        def done(count: Count) -> None:
+            self.counted.emit(count)
             rows = self.grid.rows
             if rows.rows and rows.rows[0][0].estimated:
-                self._go_to_row(min(rows.number(self.slider.top), total - 1))
+                self._go_to_row(min(rows.number(self.slider.top), count.rows.value - 1))
 
         self._run_errand("Counting rows", done, count_rows, self.handle)
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from corpusdock_app.background import Background
+from corpusdock_app.look.options import in_window_words
 from corpusdock_app.look.states import Glyph, Spinner, StateStack
 from corpusdock_app.look.widgets import ElidedLabel, Part, column, row, set_role, tool_button, tooltip
 from corpusdock_app.view.inspector.inspector import Inspector
@@ -91,11 +92,11 @@ class Table(QWidget):
     def say(self, text: str, failed: bool = False) -> None:
         """Show a message in place of the status for a while."""
         set_role(self.status, "danger" if failed else "")
-        self.status.setText(text)
+        self.status.setText(in_window_words(text))
         self._saying.start()
 
     def show_damage(self, damage: list[str]) -> None:
-        damage = list(dict.fromkeys(damage))
+        damage = list(map(in_window_words, dict.fromkeys(damage)))
         self._damage_strip.setVisible(bool(damage))
         more = f" And {len(damage) - 1:,} more." if len(damage) > 1 else ""
         if damage and (text := f"Left out: {damage[0]}{more}") != self.damage.text():

@@ -22,8 +22,8 @@ from corpusdock.formats.slices import SMALL_FILE_BYTES, blocks_of, open_reader
 
 _BLOCK_BYTES = 2 * MIB
 _READ_FROM_THE_FRONT = ("jsonl", "csv", "text", "webdataset", "arrow")
-_HEAD_BYTES = 896 * KIB
-"""A reader's first three requests together."""
+_HEAD_BYTES = 1024 * KIB
+"""A reader's first four requests together."""
 _FEW_ROWS = 20
 _MANY_ROWS = 10_000
 _MOST_FILES_AHEAD = 128

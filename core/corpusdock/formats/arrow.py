@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +23,7 @@ __all__ = ["ArrowReader", "ArrowWriter"]
 
 _FAULTS = (pa.ArrowException, OSError, ValueError, OverflowError, struct.error, Misfit)
 _HEADER_BYTES = 4 * KIB
+_PAGE_BYTES = 64 * KIB
 _MOST_REMOTE_HEADERS = 64
 _LARGEST_WHOLE_BATCH_BYTES = MIB
 _TRUNCATED = "is truncated: it ends in the middle of a batch"
@@ -38,7 +39,18 @@ class ArrowReader(Reader):
         return self.file.read(0, 64 * KIB)
 
     def _read(self, start: int, stop: int) -> bytes:
-        return self._head[start:stop] if stop <= len(self._head) else self.file.read(start, stop)
+        if stop <= len(self._head):
+            return self._head[start:stop]
+        page = start - start % _PAGE_BYTES
+        if self.file.hurried and self.file.store.remote and stop <= page + _PAGE_BYTES:
+            # A short column's offsets and values lie close together, and each would cost a round trip.
+            return self._page(page)[start - page : stop - page]
+        return self.file.read(start, stop)
+
+    @cached_property
+    def _page(self) -> Callable[[int], bytes]:
+        file = self.file
+        return lru_cache(32)(lambda start: file.read(start, start + _PAGE_BYTES))
 
     def _message(self, start: int) -> ipc.Message | None:
         near = self._read(start, start + _HEADER_BYTES)

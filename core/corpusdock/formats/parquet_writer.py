@@ -65,10 +65,11 @@ class ParquetWriter(Writer):
         ranged: list[str] | bool = True
         repeating: list[str] | bool = True
         if table.num_rows and len(leaves) == len(self._paths):
-            # Statistics only cost time on documents, which are never range-filtered. A dictionary of values that do
-            # not repeat costs both time and space.
+            # Statistics only cost time on documents and the items of lists, which are never range-filtered.
+            # A dictionary of values that do not repeat costs both time and space.
             short = [(path, leaf) for path, leaf in zip(self._paths, leaves, strict=True) if not _is_long(leaf)]
-            ranged, repeating = [path for path, _ in short], [path for path, leaf in short if _repeats(leaf)]
+            ranged = [path for path, leaf in short if len(leaf) <= table.num_rows]
+            repeating = [path for path, leaf in short if _repeats(leaf)]
         sink = pa.BufferOutputStream()
         pq.write_table(
             table,

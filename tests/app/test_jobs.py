@@ -118,6 +118,20 @@ def test_a_shard_job_whose_runner_is_killed_is_resumed_with_the_same_rows(window
     assert parquet_rows(published(s3)) == rows and cd.verify(s3.url).ok
 
 
+def test_what_a_cancel_left_behind_can_be_cleaned_up(window, s3, s3_relay, local, until):
+    job = cd.copy(local.put({"blob": bytes(30_000_000)}), s3.url, limit_rate="300kB")
+    until(past(0))
+    job.pause()
+    s3_relay.offline = True
+    job.cancel()
+    s3_relay.offline = False
+    press(window, "Ctrl+J")
+    until(lambda: state(window) == "cancelled" and "remove them with “Clean up”" in window.jobs.verdict.text())
+    click(window.jobs.buttons["tidy"])
+    until(lambda: not window.jobs.buttons["tidy"].isVisible())
+    assert not s3.client.list_multipart_uploads(Bucket=s3.bucket).get("Uploads")
+
+
 def published(site):
     return {name: content for name, content in site.files().items() if not name.startswith(".")}
 

@@ -50,7 +50,7 @@ class Journal:
         # A Mac's name changes with its network.
         self.folder = home.state_dir() / ("local" if sys.platform == "darwin" else socket.gethostname())
         self.bell = self.folder / "bell"
-        """A folder in which a file is written whenever a job is added, changes state or is removed."""
+        """A folder in which a file is written whenever a job is added, changes state or error, or is removed."""
         with os_errors(self.folder):
             self.bell.mkdir(parents=True, exist_ok=True)
         self.path = self.folder / "journal.sqlite"
@@ -200,7 +200,7 @@ class Journal:
             before = self._recorded(job_id)
             status = replace(before, updated_at=time.time(), **changes)
             self._run("UPDATE jobs SET status = ? WHERE id = ?", msgspec.json.encode(status), job_id)
-        if (status.state, status.queued_at) != (before.state, before.queued_at):
+        if (status.state, status.error, status.queued_at) != (before.state, before.error, before.queued_at):
             self._ring()
         return status
 

@@ -14,11 +14,13 @@ from pathlib import Path
 
 import polars
 import pyarrow as pa
-import pyarrow.dataset
+import pyarrow.json
+import pyarrow.parquet as pq
 
 import corpusdock as cd
 from benchmarks.corpora import KINDS, corpus
-from benchmarks.harness import measure, print_table, workspace
+from benchmarks.floors import floor_seconds
+from benchmarks.harness import measure, print_table, warm, workspace
 from corpusdock.formats.json_restore import restore
 from corpusdock.formats.json_text import is_json, json_text
 from tests.support.commands import PROGRAM
@@ -40,6 +42,14 @@ def peers(to, kind, source, out):
         yield "ShardWriter", [sys.executable, "-P", PEERS / "to_shards.py", to, source, out], 7
     else:
         yield "cp and sync", ["sh", "-c", 'cp -r "$0" "$1" && sync "$1"/*', source, out], 1 / 3
+
+
+def batches_in(source):
+    """Read with pyarrow alone. Its dataset reader can hang on compressed JSON when there are two cores."""
+    for path in sorted(source.iterdir()):
+        yield from (
+            pq.ParquetFile(path).iter_batches(4096) if path.suffix == ".parquet" else pyarrow.json.open_json(path)
+        )
 
 
 def digest(batches, schema):
@@ -64,20 +74,24 @@ def digest(batches, schema):
 def run_case(folder, case, kind, size_bytes, *, with_peers, runs):
     suffix, to = case.split(":")
     source, out = corpus(kind, size_bytes, suffix), folder / "out"
-    original = pyarrow.dataset.dataset(source, format="parquet" if suffix == "parquet" else "json")
-    expected = digest(original.to_batches(), original.schema) if with_peers else None
+    if not cd.estimate(source, dest=out, to=to).fits:
+        yield case, kind, cd.format_size(size_bytes), "Not run: the output would not fit on this disk", *[""] * 6
+        return
+    schema = next(batches_in(source)).schema
+    expected = digest(batches_in(source), schema) if with_peers else None
 
     def timed(command, *, reports_time=False):
         """Return the best run. The first is often slowed by the memory that the kernel has yet to touch."""
         found = []
-        for run in range(runs):
+        for _ in range(runs):
+            shutil.rmtree(out, ignore_errors=True)
+            warm(source)
             os.sync()
             found.append(measure(command, watch=[out]))
             if reports_time:
                 found[-1] = replace(found[-1], seconds=float(found[-1].output))
-            if with_peers and run == runs - 1:
-                assert digest(cd.open(out).batches(), original.schema) == expected, f"{command} wrote other rows."
-            shutil.rmtree(out)
+        if with_peers:
+            assert digest(cd.open(out).batches(), schema) == expected, f"{command} wrote other rows."
         return min(found, key=lambda measurement: measurement.seconds)
 
     def line(tool, found, *ratios):
@@ -95,10 +109,13 @@ def run_case(folder, case, kind, size_bytes, *, with_peers, runs):
 
     ours = timed([*PROGRAM, "shard", source, out, "--to", to])
     yield line("Corpusdock", ours, "", "")
+    floor = floor_seconds(source, out)
+    yield case, kind, cd.format_size(size_bytes), "Codecs and SHA-256 alone", f"{floor:.2f}", *[""] * 5
     for name, command, target in peers(to, kind, source, out) if with_peers else ():
         theirs = timed(command, reports_time=to == "mds")
         target = target if size_bytes >= 10**9 else 1
         yield line(name, theirs, f"{theirs.seconds / ours.seconds:.2f}", f"{target:.2g}")
+    shutil.rmtree(out)
 
 
 def main():

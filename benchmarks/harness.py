@@ -42,6 +42,14 @@ def folder_bytes(*folders):
     return total
 
 
+def warm(folder):
+    """Read every file, so that no tool pays for the disk because it went first."""
+    for path in folder.iterdir():
+        with path.open("rb", buffering=0) as file:
+            while file.read(2**22):
+                pass
+
+
 def measure(command, *, watch=(), env=None):
     """Run a command to its end, sampling its memory and the size of the folders in `watch`."""
     before, memory, disk = resource.getrusage(resource.RUSAGE_CHILDREN), 0, 0

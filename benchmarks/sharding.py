@@ -5,45 +5,21 @@ python -m benchmarks.sharding [PART...] [--size 1GB] [--larger 10GB]
 
 import shutil
 import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.dataset
 
 import corpusdock as cd
 from benchmarks.corpora import corpus
+from benchmarks.floors import floor_seconds
 from benchmarks.harness import folder_bytes, measure, remote, run_parts
-from corpusdock.base.threads import cores
 from tests.support.commands import PROGRAM
 from tests.support.tokenizer import gpt2
 
 HOLDOUTS = ("--holdout=validation=0.17%", "--holdout=test=0.17%")
-
-DATASETS = """
-import sys, datasets, numpy as np, pyarrow as pa, tokenizers
-source, out, path, processes = *sys.argv[1:4], int(sys.argv[4])
-datasets.disable_progress_bars()
-compiled = tokenizers.Tokenizer.from_file(path).compile()
-
-def tokenise(table):
-    ids = [np.from_dlpack(one.ids_dlpack) for one in compiled.encode_batch(table["text"].to_pylist())]
-    offsets = np.cumsum([0, *map(len, ids)], dtype=np.int32)
-    return table.append_column("input_ids", pa.ListArray.from_arrays(offsets, np.concatenate(ids).astype(np.int32)))
-
-rows = datasets.load_dataset("json", data_dir=source, split="train", cache_dir=out + "/cache", num_proc=processes)
-rows = rows.with_format("arrow").map(tokenise, batched=True, num_proc=processes, new_fingerprint="ids")
-splits = rows.with_format(None).train_test_split(0.0034, seed=0)
-held = splits["test"].train_test_split(0.5, seed=0)
-for name, part in (("train", splits["train"]), ("validation", held["train"]), ("test", held["test"])):
-    part.to_parquet(f"{out}/{name}.parquet", use_content_defined_chunking=False)
-print(len(rows))
-"""
-
-BARE = """
-import sys, time, pyarrow.dataset, tokenizers
-compiled, seconds = tokenizers.Tokenizer.from_file(sys.argv[2]).compile(), 0
-for batch in pyarrow.dataset.dataset(sys.argv[1]).to_table(["text"]).to_batches(1000):
-    texts, started = batch["text"].to_pylist(), time.perf_counter()
-    compiled.encode_batch(texts)
-    seconds += time.perf_counter() - started
-print(seconds)
-"""
+PEER = [sys.executable, "-P", Path(__file__).parent / "peers" / "to_tokens.py"]
 
 
 def shard(source, out, *options, watch=()):
@@ -51,26 +27,50 @@ def shard(source, out, *options, watch=()):
     return measure([*PROGRAM, "shard", source, out, *options], watch=watch)
 
 
+def best(run):
+    """The first of two runs is often slowed by the memory that the kernel has yet to touch."""
+    return min(run(), run(), key=lambda found: found.seconds)
+
+
+def peer(work, source, out):
+    shutil.rmtree(out, ignore_errors=True)
+    return measure([*PEER, work, source, out, gpt2()], watch=[out])
+
+
 def pipeline(folder, sizes):
     source, out, scratch = corpus("documents", sizes.size, "jsonl.gz"), folder / "out", folder / "scratch"
     options = (*HOLDOUTS, "--shuffle", "--tokenizer", gpt2(), "--scratch", scratch, "--compression=snappy")
-    ours, rows = shard(source, out, *options, watch=[out, scratch]), cd.verify(out).rows
-    theirs = measure(
-        [sys.executable, "-c", DATASETS, source, folder / "peer", gpt2(), cores()], watch=[folder / "peer"]
-    )
-    assert rows == int(theirs.output)
-    shutil.rmtree(folder / "peer")
+    ours = best(lambda: shard(source, out, *options, watch=[out, scratch]))
+    counts, floor = token_counts(out), floor_seconds(source, out) + float(peer("bare", source, out).output)
+    theirs = best(lambda: peer("pipeline", source, out))
+    assert token_counts(out) == counts
     work = "Gzip JSONL to holdout, shuffled, tokenised shards"
     yield work, f"{theirs.seconds / ours.seconds:.1f}x `datasets` ({ours.seconds:.1f} s, {theirs.seconds:.1f} s)", "3x"
+    yield "Its codecs, SHA-256 and tokenizer alone", f"{floor:.1f} s", ""
     yield "Its peak disk", f"{ours.peak_disk_bytes / theirs.peak_disk_bytes:.0%} of `datasets`", "50%"
+
+
+def token_counts(out):
+    """Return the number of rows and of tokens, and the sum of the ids, in all splits together."""
+    batches = pyarrow.dataset.dataset(list(out.rglob("*.parquet"))).to_batches(["input_ids"])
+    lists = (batch["input_ids"] for batch in batches)
+    return np.sum([(len(rows), len(rows.flatten()), rows.flatten().sum().as_py()) for rows in lists], 0).tolist()
 
 
 def tokenising(folder, sizes):
     for kind in ("documents", "real"):
-        source = corpus(kind, sizes.size, "parquet")
-        ours = shard(source, folder / "out", "--to=tokens", "--tokenizer", gpt2()).seconds
-        bare = float(measure([sys.executable, "-c", BARE, source, gpt2()]).output)
-        yield f"Parquet to tokens, {kind}", f"{bare / ours:.0%} of `encode_batch` ({ours:.1f} s, {bare:.1f} s)", "85%"
+        source, out = corpus(kind, sizes.size, "parquet"), folder / "out"
+        ours = best(partial(shard, source, out, "--to=tokens", "--tokenizer", gpt2())).seconds
+        floor = floor_seconds(source, out)
+        tokens = sum(path.stat().st_size for path in out.rglob("*.bin")) // 2 - cd.verify(out).rows
+        bare = min(float(peer("bare", source, out).output) for _ in range(2))
+        mapped = [peer("map", source, out).output.split() for _ in range(2)]
+        assert int(mapped[0][1]) == tokens
+        theirs = min(float(seconds) for seconds, _ in mapped)
+        work = f"Parquet to tokens, {kind}"
+        yield work, f"{theirs / ours:.1f}x `datasets.map` on loaded rows ({ours:.1f} s, {theirs:.1f} s)", "2x"
+        yield work, f"{bare / ours:.0%} of `encode_batch` ({bare:.1f} s)", "85%"
+        yield "Its codecs, SHA-256 and tokenizer alone", f"{floor + bare:.1f} s", ""
 
 
 def memory(folder, sizes):

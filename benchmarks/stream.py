@@ -53,9 +53,12 @@ def converted(to, shard_size="12MB"):
 
 
 def folder_of(reader):
-    if reader in ("corpusdock", "datasets"):
+    if reader == "datasets":
         return source()
-    folder = converted(reader)
+    # Like litdata's, MDS and WebDataset's, our copy is not compressed.
+    folder = converted("arrow" if reader == "corpusdock" else reader)
+    if reader == "corpusdock":
+        return folder / "train"
     return next(folder.rglob("index.json")).parent if reader == "mds" else folder
 
 

@@ -30,17 +30,18 @@ def make(folder, count, size_bytes):
 
 
 def commands(source, destination):
-    """Each tool's copy of a folder, with its default settings."""
+    """Each tool's copy of a folder. The peers are told to keep as many requests in flight as s5cmd and we do."""
     endpoint = os.environ["AWS_ENDPOINT_URL"]
     for_rclone = [str(place).replace("s3://", ":s3:") for place in (source, destination)]
     rclone = ["--s3-provider=Minio", "--s3-env-auth", f"--s3-endpoint={endpoint}", "--config", os.devnull]
+    rclone += ["--transfers=256", "--s3-upload-concurrency=12", "--s3-chunk-size=8M", "--multi-thread-streams=12"]
+    rclone += ["--s3-no-check-bucket", "--s3-no-head", "--no-check-dest", "--use-server-modtime", "--fast-list"]
     peers = {
         "s5cmd": ["--endpoint-url", endpoint, "--log", "error", "cp", f"{source}/*", f"{destination}/"],
         "rclone": ["copy", "--quiet", *rclone, *for_rclone],
         "aws": ["s3", "cp", "--recursive", "--quiet", "--endpoint-url", endpoint, source, destination],
     }
-    wanted = os.environ.get("PEERS", "s5cmd,rclone,aws").split(",")
-    found = {name: shutil.which(name, path=_TOOLS) for name in peers if name in wanted}
+    found = {name: shutil.which(name, path=_TOOLS) for name in peers}
     return {"corpusdock": [*PROGRAM, "copy", source, destination]} | {
         name: [program, *peers[name]] for name, program in found.items() if program
     }
@@ -48,12 +49,13 @@ def commands(source, destination):
 
 def race(folder, label, count, size_bytes):
     source, rows = make(folder / "source", count, size_bytes), []
+    (config := folder / "aws-config").write_text("[default]\ns3 =\n  max_concurrent_requests = 256\n")
     with remote("s3", folder, **LINK) as (site, _):
         for way in ("up", "down"):
             results = {}
             for name in commands("", ""):
                 ends = (source, f"{site.url}/{name}") if way == "up" else (f"{site.url}/corpusdock", folder / "back")
-                results[name] = measure(commands(*ends)[name])
+                results[name] = measure(commands(*ends)[name], env={"AWS_CONFIG_FILE": str(config)})
                 shutil.rmtree(folder / "back", ignore_errors=True)
             ours = results.pop("corpusdock")
             best = min((result.seconds for result in results.values()), default=float("nan"))

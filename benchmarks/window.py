@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from benchmarks import corpora
-from benchmarks.harness import print_table, remote, workspace
+from benchmarks.harness import measure, print_table, remote, warm, workspace
+from tests.support.commands import PROGRAM
 
 STALLS = {
     "listing": "listing 100,000 files",
@@ -29,7 +30,7 @@ STALLS = {
     "scrolling": "scrolling a remote corpus",
     "huge_row": "selecting and searching a 200 MB row",
 }
-SCENARIOS = ("start", *STALLS, "idle", "browsing")
+SCENARIOS = ("start", *STALLS, "sharding", "idle", "browsing")
 
 
 def _kept(name, write):
@@ -69,7 +70,7 @@ def drive(*arguments):
     return {**found, "start_s": found["painted_at"] - started}
 
 
-def measurements(scenarios, minutes, site):
+def measurements(scenarios, minutes, site, folder):
     many = _kept("window-files", _many_files)
     documents = corpora.corpus("documents", 200_000_000, "parquet")
     far = site.put({path.name: path.read_bytes() for path in documents.iterdir()})
@@ -88,6 +89,17 @@ def measurements(scenarios, minutes, site):
                 50,
                 "ms",
             )
+        elif name == "sharding":
+            source = corpora.corpus("documents", 10**9)
+            warm(source)
+            found, typed = drive(name, source, folder / "a"), measure([*PROGRAM, "shard", source, folder / "b"]).seconds
+            yield (
+                "Sharding 1 GB, beside the command line",
+                found["seconds"] * 1000,
+                round(typed * 1000),
+                "ms",
+            )
+            yield "Longest stall meanwhile", found["stall_s"] * 1000, 50, "ms"
         elif name == "idle":
             yield "CPU of all processes when idle", drive(name, far)["cpu_share"] * 100, 0.1, "%"
         else:
@@ -104,7 +116,9 @@ def main():
     with workspace() as folder, remote("s3", folder) as (site, _):
         rows = [
             (what, f"{value:.{1 if unit == '%' else 0}f} {unit}", f"{limit} {unit}", f"{value / limit:.2f}")
-            for what, value, limit, unit in measurements(arguments.scenarios or SCENARIOS, arguments.minutes, site)
+            for what, value, limit, unit in measurements(
+                arguments.scenarios or SCENARIOS, arguments.minutes, site, folder
+            )
         ]
     print_table(("Measure", "Found", "Limit", "Ratio"), rows)
 

@@ -115,6 +115,23 @@ def huge_row(window, url):
     yield lambda: text.page.current and not window.background.busy((text, "find"))
 
 
+def sharding(window, url, out):
+    from corpusdock_app.source import Source
+    from tests.app.driving import dialog_of
+
+    window.act("shard", Source(url))
+    dialog = dialog_of(window)
+    dialog.destination.put(out, None)
+    dialog.destination.edited.emit()
+    yield dialog.start.isEnabled
+    yield 5
+    window.watch_stalls()
+    started = time.perf_counter()
+    dialog.start.click()
+    yield lambda: window.jobs.current and window.jobs.current.state == "done"
+    return {"seconds": time.perf_counter() - started}
+
+
 def idle(window, url):
     view = yield from _open(window, url)
     yield view.header.estimate.text

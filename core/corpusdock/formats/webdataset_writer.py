@@ -164,11 +164,11 @@ class WebDatasetWriter(Writer):
 
 
 def _chunks(label: str, members: dict[bytes, pa.Array], bounds: Any) -> Iterator[memoryview]:
-    """Yield the samples a megabyte at a time, since short rows grow tenfold in a tar."""
+    """Yield the samples a few megabytes at a time, since short rows grow tenfold in a tar."""
     prefix, count, first = np.frombuffer(f"{label}-".encode(), np.uint8), len(bounds) - 1, 0
     width = len(str(count))
     while first < count:
-        stop = min(int(np.searchsorted(bounds, bounds[first] + MIB)), count)
+        stop = min(int(np.searchsorted(bounds, bounds[first] + 8 * MIB)), count)
         keys = np.empty((stop - first, len(prefix) + width), np.uint8)
         keys[:, :-width], keys[:, -width:] = prefix, tar.digits(np.arange(first, stop), width, 10)
         yield value_bytes(tar.samples(keys, {suffix: content[first:stop] for suffix, content in members.items()}))

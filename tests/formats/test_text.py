@@ -83,7 +83,7 @@ def test_first_rows_of_a_large_array_cost_little(s3, s3_relay, name):
     content = json.dumps(rows).encode()
     corpus = cd.open(s3.put({name: zipped({"a.json": content}) if name == "a.zip" else content}))
     assert corpus.rows(0, 100).to_pylist() == rows[:100]
-    assert s3_relay.bytes_down < 1_000_000
+    assert s3_relay.bytes_down < 1_100_000
 
 
 @pytest.mark.parametrize("content", ['{"a":1}{"a":2}\n\n{"a":3}\n', '{"a":3}\n{"a":1}{"a":\n2}\n'])

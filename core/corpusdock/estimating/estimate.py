@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from corpusdock.base.errors import Damaged, UsageError
+from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import cores
-from corpusdock.base.units import Figure, format_size, parse_size
+from corpusdock.base.units import Figure, format_size
 from corpusdock.corpus import in_memory
 from corpusdock.corpus.access import sound
 from corpusdock.corpus.corpus import Corpus, open
@@ -19,6 +19,7 @@ from corpusdock.corpus.sample import Sample
 from corpusdock.corpus.sample_prefix import unlikeness
 from corpusdock.estimating.alternatives import alternatives
 from corpusdock.estimating.hugging_face import loaded_copy
+from corpusdock.estimating.settings import shard_settings
 from corpusdock.estimating.survey import Survey
 from corpusdock.estimating.volumes import Verdict, Volume
 from corpusdock.estimating.ways import NOTHING, Way, download, footprint, loading
@@ -111,15 +112,7 @@ def estimates(
     `dest` defaults to the working folder. Raises `Damaged` if a file that was looked at cannot be read.
     """
     chosen = ShardOptions.parse(**options)
-    if workers is not None and workers < 1:
-        raise UsageError("There must be at least one worker.")
-    if scratch is not None and locate(scratch).store.remote:
-        raise UsageError(f"{scratch} cannot be scratch space. Give a local or mounted folder.")
-    settings = Settings(
-        workers=workers,
-        scratch=None if scratch is None else locate(scratch).path,
-        scratch_limit_bytes=None if scratch_limit is None else parse_size(scratch_limit),
-    )
+    settings = shard_settings(workers, scratch, scratch_limit)
     target = locate(dest or ".", dest_connection)
     with in_memory.stored(source, ("estimate", os.getpid(), time.time())) as held:
         corpus = open(held.source, config=config, split=split, connection=src_connection, encoding=encoding)

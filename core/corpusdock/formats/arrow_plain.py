@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusdock.formats.arrow_messages import contains
-from corpusdock.formats.shapes import unique_names
+from corpusdock.formats.shapes import WITHOUT_VIEWS, unique_names
 
 _INTERVAL_PARTS = {
     "month_interval": np.dtype([("months", "i4")]),
     "day_time_interval": np.dtype([("days", "i4"), ("milliseconds", "i4")]),
     "month_day_nano_interval": np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")]),
 }
-_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def _is_rare(kind: pa.DataType) -> bool:
@@ -48,11 +47,11 @@ def plain_bytes(table: pa.Table) -> int:
 
 def _plain(array: pa.Array) -> pa.Array:
     kind, types = array.type, pa.types
-    # pyarrow cannot pick rows from views, which writing out a run or a union has to.
-    if not contains(kind, lambda inner: _is_rare(inner) or inner in _WITHOUT_VIEWS):
+    # Writing out a run or a union has to pick rows.
+    if not contains(kind, lambda inner: _is_rare(inner) or inner in WITHOUT_VIEWS):
         return array
-    if kind in _WITHOUT_VIEWS:
-        return array.cast(_WITHOUT_VIEWS[kind])
+    if kind in WITHOUT_VIEWS:
+        return array.cast(WITHOUT_VIEWS[kind])
     if isinstance(kind, pa.BaseExtensionType):
         return _plain(array.storage)
     if types.is_dictionary(kind):

@@ -22,6 +22,8 @@ from corpusdock.base.errors import Misfit, Unsupported
 from corpusdock.formats.json_text import DIGITS, is_json, is_list, json_text
 
 JSON = pa.json_()
+WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+"""pyarrow cannot pick rows from a view."""
 FLOAT_SAFE = 2**53
 MOST_COLUMNS = 10_000
 MOST_KEYS = 1_000

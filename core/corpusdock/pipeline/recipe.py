@@ -17,7 +17,7 @@ from corpusdock.corpus.tokenizing import INPUT_IDS, Tokenizer
 from corpusdock.formats.base import Block, Damage, Lines, Reading, Writer
 from corpusdock.formats.registry import reader_for
 from corpusdock.formats.scanning import line_ends
-from corpusdock.formats.shapes import empty_table
+from corpusdock.formats.shapes import WITHOUT_VIEWS, empty_table
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.where import check_condition, named_in
 from corpusdock.stores import Entry, File, StoreSpec, connect
@@ -204,7 +204,7 @@ def _without_views(schema: pa.Schema) -> pa.Schema:
         elif types.is_list(kind) or types.is_large_list(kind):
             kind = (pa.list_ if types.is_list(kind) else pa.large_list)(plain(kind.value_field))
         elif types.is_string_view(kind) or types.is_binary_view(kind):
-            kind = pa.large_string() if types.is_string_view(kind) else pa.large_binary()
+            kind = WITHOUT_VIEWS[kind]
         return field.with_type(kind)
 
     return pa.schema([plain(field) for field in schema], schema.metadata)

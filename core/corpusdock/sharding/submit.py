@@ -4,14 +4,15 @@ import os
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from corpusdock.base.errors import UsageError
 from corpusdock.base.units import parse_size
 from corpusdock.corpus import in_memory
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.manifest import MANIFEST, read_manifest
+from corpusdock.estimating.settings import shard_settings
 from corpusdock.jobs.handle import Job
-from corpusdock.jobs.status import ENDED, JobStatus, Settings
+from corpusdock.jobs.status import ENDED, JobStatus
 from corpusdock.jobs.submit import submit
 from corpusdock.pipeline.options import ShardOptions
 from corpusdock.sharding.plan import ShardPlan, entries_of, plan_shard
@@ -45,15 +46,9 @@ def shard(
     The job runs in a process of its own, unless `start` is false: then call `job.run()` or `job.resume()`.
     """
     chosen = ShardOptions.parse(**options)
-    if workers is not None and workers < 1:
-        raise UsageError("There must be at least one worker.")
-    if scratch is not None and locate(scratch).store.remote:
-        raise UsageError(f"{scratch} cannot be scratch space. Give a local or mounted folder.")
-    settings = Settings(
-        workers=workers,
+    settings = replace(
+        shard_settings(workers, scratch, scratch_limit),
         limit_bytes_per_s=None if limit_rate is None else parse_size(limit_rate),
-        scratch=None if scratch is None else locate(scratch).path,
-        scratch_limit_bytes=None if scratch_limit is None else parse_size(scratch_limit),
         cluster=os.path.abspath(cluster) if cluster and os.path.isfile(cluster) else cluster,
         overwrite=overwrite,
         public=public,

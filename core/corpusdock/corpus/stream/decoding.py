@@ -11,7 +11,7 @@ from corpusdock.corpus.stream.options import StreamOptions
 from corpusdock.corpus.stream.running import log
 from corpusdock.formats.base import Block, Damage
 from corpusdock.formats.json_text import is_json
-from corpusdock.formats.shapes import Shape, join_rows
+from corpusdock.formats.shapes import WITHOUT_VIEWS, Shape, join_rows
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _movable(shape: Shape) -> Shape:
     """Do without views, which Arrow cannot reorder, and dictionaries, whose indices may overflow when files mix."""
     item = shape.item and _movable(shape.item)
     fields = shape.fields and {name: _movable(inner) for name, inner in shape.fields.items()}
-    kind = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(shape.type, shape.type)
+    kind = WITHOUT_VIEWS.get(shape.type, shape.type)
     moved = replace(shape, type=kind, item=item, fields=fields)
     return (
         moved if moved == shape and not isinstance(shape.declared, pa.DictionaryType) else replace(moved, declared=None)

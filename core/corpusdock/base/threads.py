@@ -34,14 +34,19 @@ def spawn(function: Callable[[], R]) -> Future[R]:
 
 
 def ordered_map(
-    function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int | None = None
+    function: Callable[[T], R],
+    items: Iterable[T],
+    threads: int,
+    ahead: int | None = None,
+    shared: ThreadPoolExecutor | None = None,
 ) -> Generator[R, None, None]:
     """Yield `function(item)` in order, with at most `ahead` results made or in the making beyond the one in use.
 
     An error, whether from `function` or from `items`, is raised in its turn, after every earlier result.
+    With `shared`, the work is done by its threads, which the caller shuts down.
     """
     pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads)
+    pool = shared or ThreadPoolExecutor(threads)
     source = iter(items)
     try:
         while True:
@@ -60,7 +65,8 @@ def ordered_map(
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        if not shared:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def prefetch(items: Iterable[T], ahead: int = 1) -> Generator[T, None, None]:

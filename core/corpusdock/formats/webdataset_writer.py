@@ -9,7 +9,6 @@ import re
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ SCHEMA_MEMBER = "__corpusdock__"
 """Loaders skip a member with such a name."""
 ROW_FIELD = "json"
 _SAFE_SUFFIXES = ("bin", "npy", "npz", "ten", "tb", "mp", "msg", "mp4", "webm", "mkv", "mov", "avi", "pdf")
+_CHUNK_BYTES = 8 * MIB
 _GZIP_HEAD = b"\x1f\x8b\x08" + bytes(6) + b"\xff"
 _EMPTY_LAST_BLOCK = b"\x03\x00"
 
@@ -91,10 +91,12 @@ class WebDatasetWriter(Writer):
             columns.append(array)
         members[f".{ROW_FIELD}".encode()] = json_text(pa.StructArray.from_arrays(columns, rows.column_names))
         bounds = bounds_of(sum(map(tar.stored_sizes, members.values())))
-        chunks = partial(_chunks, label, members, bounds)
+        chunks = _chunks(label, members, bounds)
         if self.codec == "none":
-            return Piece(rows.num_rows, int(bounds[-1]), chunks)
-        packed = self._deflate(chunks())
+            # A piece that would grow much is left for the writing thread to assemble.
+            size_bytes = int(bounds[-1])
+            return Piece(rows.num_rows, size_bytes, list(chunks) if size_bytes <= _CHUNK_BYTES else chunks)
+        packed = self._deflate(chunks)
         return Piece(rows.num_rows, len(packed[0]), packed)
 
     def _deflate(self, chunks: Iterable[Any]) -> tuple[bytes, int, int]:
@@ -124,7 +126,7 @@ class WebDatasetWriter(Writer):
             out = create(".tar")
             out.write(self._opening)
             for piece in pieces:
-                for chunk in piece.data():
+                for chunk in piece.data:
                     out.write(chunk)
             out.write(tar.END)
             return {}
@@ -168,7 +170,7 @@ def _chunks(label: str, members: dict[bytes, pa.Array], bounds: Any) -> Iterator
     prefix, count, first = np.frombuffer(f"{label}-".encode(), np.uint8), len(bounds) - 1, 0
     width = len(str(count))
     while first < count:
-        stop = min(int(np.searchsorted(bounds, bounds[first] + 8 * MIB)), count)
+        stop = min(int(np.searchsorted(bounds, bounds[first] + _CHUNK_BYTES)), count)
         keys = np.empty((stop - first, len(prefix) + width), np.uint8)
         keys[:, :-width], keys[:, -width:] = prefix, tar.digits(np.arange(first, stop), width, 10)
         yield value_bytes(tar.samples(keys, {suffix: content[first:stop] for suffix, content in members.items()}))

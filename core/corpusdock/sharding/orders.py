@@ -1,6 +1,9 @@
 """What the tasks of a shard job are told, and where in their input they are."""
 
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from corpusdock.base.errors import os_errors
+from corpusdock.base.threads import cores
 from corpusdock.formats.base import Damage
 from corpusdock.formats.shapes import unpack_schema
 from corpusdock.jobs.tasks import TaskContext
@@ -81,6 +85,15 @@ class Order(Struct, frozen=True, kw_only=True):
     """How the paths of staged shards begin."""
     overhead_bytes: int = 0
     overlaps: bool = True
+
+    @contextmanager
+    def pool(self) -> Iterator[ThreadPoolExecutor]:
+        """Yield the threads that a task's steps share. More of them than cores would only empty each other's caches."""
+        pool = ThreadPoolExecutor(min(2 * self.threads, cores()))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def recipe(self) -> Recipe:
         return Recipe(self.options, unpack_schema(self.schema), self.passes_lines)

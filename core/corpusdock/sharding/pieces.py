@@ -47,19 +47,20 @@ class Step:
 
 
 def encode_inputs(order: Order, recipe: Recipe, start: Position, context: TaskContext) -> Iterator[Step]:
-    inputs = order.inputs()
-    reads = read_inputs(order, recipe, inputs, start)
-    options, prepare = order.options, partial(_prepare, order, recipe)
-    busy = options.tokenizer or options.picks_rows
-    units = ordered_map(prepare, reads, order.threads) if busy else map(prepare, reads)
-    groups = _groups(units, order, recipe, start, len(inputs), context)
-    skip = start.pieces
-    for steps in ordered_map(partial(_encode, order, recipe), groups, order.threads):
-        # Where a group is cut depends on how small its rows compress, which an upgraded codec may change.
-        if skip and [step.position.rows for step in steps[skip : skip + 1]] != [start.rows]:
-            raise Changed("The rows now compress differently, so the job cannot carry on exactly. Use --restart.")
-        yield from steps[skip:]
-        skip = 0
+    with order.pool() as pool:
+        inputs = order.inputs()
+        reads = read_inputs(order, recipe, inputs, start, pool)
+        options, prepare = order.options, partial(_prepare, order, recipe)
+        busy = options.tokenizer or options.picks_rows
+        units = ordered_map(prepare, reads, order.threads, shared=pool) if busy else map(prepare, reads)
+        groups = _groups(units, order, recipe, start, len(inputs), context)
+        skip = start.pieces
+        for steps in ordered_map(partial(_encode, order, recipe), groups, order.threads, shared=pool):
+            # Where a group is cut depends on how small its rows compress, which an upgraded codec may change.
+            if skip and [step.position.rows for step in steps[skip : skip + 1]] != [start.rows]:
+                raise Changed("The rows now compress differently, so the job cannot carry on exactly. Use --restart.")
+            yield from steps[skip:]
+            skip = 0
 
 
 def _prepare(order: Order, recipe: Recipe, read: Read) -> _Group:

@@ -5,6 +5,7 @@ Blocks are gathered by their size alone, so a resume that starts at one of them 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import dropwhile, islice
 from typing import Any
@@ -57,14 +58,17 @@ class Read:
         return {name: chosen[found == number] for number, name in enumerate(names)}
 
 
-def read_inputs(order: Order, recipe: Recipe, inputs: Sequence[Input], start: Position) -> Iterator[Read]:
+def read_inputs(
+    order: Order, recipe: Recipe, inputs: Sequence[Input], start: Position, pool: ThreadPoolExecutor
+) -> Iterator[Read]:
     for index in range(start.input, len(inputs)):
         if index > start.input:
             start = Position(index, done_bytes=sum(earlier.size_bytes for earlier in inputs[:index]))
         given = inputs[index]
-        yield from (
-            _spilled(order, given, start) if isinstance(given, FromSpill) else read_source(order, recipe, given, start)
-        )
+        if isinstance(given, FromSpill):
+            yield from _spilled(order, given, start)
+        else:
+            yield from read_source(order, recipe, given, start, pool)
 
 
 def _spilled(order: Order, given: FromSpill, start: Position) -> Iterator[Read]:
@@ -109,7 +113,13 @@ def _gather(blocks: Iterable[tuple[int, int, Block]], start: Position, size_byte
 
 
 def read_source(
-    order: Order, recipe: Recipe, given: FromSource, start: Position, *, surveying: bool = False
+    order: Order,
+    recipe: Recipe,
+    given: FromSource,
+    start: Position,
+    pool: ThreadPoolExecutor,
+    *,
+    surveying: bool = False,
 ) -> Iterator[Read]:
     options, portion, kept = order.options, given.portion, given.kept
     # Damage in one column takes a whole row away, so where it is skipped, every pass has to read the same columns.
@@ -117,7 +127,8 @@ def read_source(
     size_bytes = order.block_bytes
     columns = recipe.judged_or_first if only_judged else None if recipe.passes_lines else recipe.columns
     reading = Reading(columns=columns, first_block_bytes=size_bytes, block_bytes=size_bytes)
-    blocks = read_slices(connect(order.source), portion.slices[start.slice :], reading, eager=True)
+    store = connect(order.source)
+    blocks = read_slices(store, portion.slices[start.slice :], reading, eager=True)
     blocks = dropwhile(lambda found: found[:2] < (0, start.block), blocks)
 
     def decode(gathered: _Gathered) -> tuple[Position, list[tuple[tuple[int, int], int]], Decoded, Any]:
@@ -131,7 +142,9 @@ def read_source(
     next_id = start.row_id if start.row_id is not None else kept.first_row if kept else 0
     needs_ids = surveying or kept or options.shuffle or options.holdouts
     gathered = prefetch(_gather(blocks, start, size_bytes))
-    for position, counts, decoded, mask in ordered_map(decode, gathered, order.threads):
+    # Decoding a remote block may wait for the network, which must not hold up the other steps.
+    shared = None if store.remote else pool
+    for position, counts, decoded, mask in ordered_map(decode, gathered, order.threads, shared=shared):
         position, parts = structs.replace(position, row_id=next_id), [np.empty(0, np.uint64)]
         for (slice_index, block_index), count in counts if needs_ids else ():
             if not (block_index or kept or surveying):
@@ -147,7 +160,7 @@ def read_source(
         chosen = None if mask is None or mask.all() else np.flatnonzero(mask)
         yield Read(position, decoded.rows, chosen, given, decoded if surveying else None, ids, tally)
     if kept and next_id != kept.first_row + kept.rows:
-        url = connect(order.source).url(portion.slices[0].file.entry.path)
+        url = store.url(portion.slices[0].file.entry.path)
         raise Changed(f"{url}, or a file after it, gave other rows when read again. Use --restart to begin again.")
 
 

@@ -48,16 +48,17 @@ def _spill(order: Order, context: TaskContext, kind: str, convert: Callable[[Ord
     def converted(read: Read) -> tuple[Position, Tally, list[Segment]]:
         return read.start, read.tally, convert(order, read)
 
-    reads = read_source(order, order.recipe(), order.portion(), saved.next, surveying=kind == SURVEY)
     interval, saved_at = max(order.options.shard_bytes, _LEAST_BETWEEN_CHECKPOINTS_BYTES), saved.next.done_bytes
-    for position, found, segments in ordered_map(converted, reads, order.threads):
-        context.check()
-        context.progress(position.done_bytes)
-        if position.done_bytes - saved_at >= interval:
-            context.save(_MARK, checkpoint(position))
-            saved_at = position.done_bytes
-        spill.add(segments)
-        tally.add(found)
+    with order.pool() as pool:
+        reads = read_source(order, order.recipe(), order.portion(), saved.next, pool, surveying=kind == SURVEY)
+        for position, found, segments in ordered_map(converted, reads, order.threads, shared=pool):
+            context.check()
+            context.progress(position.done_bytes)
+            if position.done_bytes - saved_at >= interval:
+                context.save(_MARK, checkpoint(position))
+                saved_at = position.done_bytes
+            spill.add(segments)
+            tally.add(found)
     return checkpoint(Position())
 
 
@@ -79,7 +80,10 @@ def _surveyed(order: Order, read: Read) -> list[Segment]:
 
 def scatter_portion(payload: Any, context: TaskContext) -> Spilled:
     """Give each row a seeded key, and spill it to the bucket for that key in its split."""
-    return _spill(read_order(payload), context, ROWS, _scattered)
+    order = read_order(payload)
+    # Blocks are made small to leave room for tokens, which come later. Here that would only make tiny segments.
+    order = msgspec.structs.replace(order, block_bytes=max(order.block_bytes, order.piece_bytes))
+    return _spill(order, context, ROWS, _scattered)
 
 
 def _scattered(order: Order, read: Read) -> list[Segment]:

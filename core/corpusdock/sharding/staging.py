@@ -1,6 +1,5 @@
 """Getting a finished shard into the hidden staging folder at the destination."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from msgspec import Struct
 from corpusdock.base.errors import os_errors
 from corpusdock.base.units import MIB
 from corpusdock.jobs.tasks import TaskContext
+from corpusdock.sharding.hashing import Hashing
 from corpusdock.stores import File, StoreSpec, connect
 from corpusdock.stores.local_upload import release_cached, sync_folder
 from corpusdock.stores.uploads import Sending, Sent, Uploader
@@ -59,14 +59,14 @@ class _Output:
     def __init__(self, path: Path, *, stays: bool) -> None:
         # A worker of a killed run may still be writing, so no two attempts share a name.
         self.path = path = path.with_name(f"{path.name}.{uuid4().hex[:8]}{_DRAFT}")
-        self.digest = hashlib.sha256()
+        self.sha256 = Hashing()
         self._stays, self._passed_bytes = stays, 0
         with os_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self.file = path.open("x+b")
 
     def write(self, data: Any, /) -> int:
-        self.digest.update(data)
+        self.sha256.add(data)
         with os_errors(self.path):
             size_bytes = self.file.write(data)
             if self._stays and self.file.tell() > self._passed_bytes + _WRITE_BEHIND_BYTES:
@@ -101,7 +101,7 @@ class Draft:
 
     def stage(self, context: TaskContext) -> list[StagedFile]:
         return [
-            StagedFile(suffix, output.digest.hexdigest(), self._send(output, self._stem + suffix, context))
+            StagedFile(suffix, output.sha256.finish(), self._send(output, self._stem + suffix, context))
             for suffix, output in self._outputs.items()
         ]
 
@@ -118,7 +118,7 @@ class Draft:
                 output.path.replace(direct)
             sync_folder(direct.parent)
             return Sent(path, size_bytes)
-        checksum = f"sha256:{output.digest.hexdigest()}"
+        checksum = f"sha256:{output.sha256.finish()}"
         saved = dict(self._begun.get(path, {}))
 
         def save(name: str, value: Any) -> None:

@@ -53,12 +53,9 @@ def converted(to, shard_size="12MB"):
 
 
 def folder_of(reader):
-    if reader == "datasets":
+    if reader in ("corpusdock", "datasets"):
         return source()
-    # Like litdata's, MDS and WebDataset's, our copy is not compressed.
-    folder = converted("arrow" if reader == "corpusdock" else reader)
-    if reader == "corpusdock":
-        return folder / "train"
+    folder = converted(reader)
     return next(folder.rglob("index.json")).parent if reader == "mds" else folder
 
 
@@ -108,6 +105,9 @@ def compare(title, addresses_of, relay=None):
 
 def local(_):
     def addresses(reader):
+        if reader == "corpusdock":
+            # With no link to save on, ours is uncompressed, as those of litdata, MDS and WebDataset are.
+            return [converted("arrow")]
         pattern = {"datasets": "*.parquet", "webdataset": "*.tar"}.get(reader)
         return sorted(folder_of(reader).rglob(pattern)) if pattern else [folder_of(reader)]
 

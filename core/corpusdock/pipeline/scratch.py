@@ -13,7 +13,7 @@ from corpusdock.pipeline.trial import SplitTrial, holdout_source
 MOST_BUCKETS = 64
 BUCKET_BYTES = 24 * MIB
 """What a bucket of spilled rows is meant to hold. One of over `SORTED_IN_MEMORY_BYTES` is divided again."""
-SORTED_IN_MEMORY_BYTES = 64 * MIB
+SORTED_IN_MEMORY_BYTES = 48 * MIB
 DIGEST_BYTES = 40
 """What dedup spills for each row."""
 DRAFT_SLACK_BYTES = 16 * KIB

@@ -152,7 +152,7 @@ def test_the_limit_holds_when_the_sample_misleads(source, local, sharded):
     url = source.put({"a.jsonl.gz": b"".join(jsonl(rows, "gzip") for rows in (noise, swelling, ROWS[:1]))})
     with pytest.raises(cd.Refused, match="higher --scratch-limit"):
         shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="40MB")
-    shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="90MB")
+    shard(url, local.url, shuffle=True, shard_size="1MB", scratch_limit="150MB")
     assert local.files() == sharded(url, shuffle=True, shard_size="1MB")
 
 

@@ -17,7 +17,7 @@ from corpusdock_app.look.widgets import ElidedLabel, column, plain_label, row, s
 from corpusdock_app.source import Source
 from corpusdock_app.view.pane import strip
 
-_SERIES = {"Files": 0, "Arrow": 1, "Tokenised": 3, "Shards": 4, "Scratch": 2, "Unpacked": 5}
+_SERIES = {"Files": 0, "Arrow": 1, "Tokenised": 3, "Shards": 4, "Scratch": 2}
 _LOOKS = {"fits": ("check-circle", "good"), "tight": ("warning", "warning"), "does not fit": ("x-circle", "danger")}
 _HEADLINES = {"fits": "The shards fit", "tight": "The shards are a tight fit", "does not fit": "The shards do not fit"}
 _FIGURES = {"Download": True, "Rows": False, "As Arrow": True, "Tokens": False}

@@ -6,19 +6,15 @@ from itertools import groupby
 from statistics import correlation, fmean, linear_regression
 from typing import Protocol
 
+from corpusdock.corpus.strata import Observed
+
 _FEWEST_PROBES = 8
 _SURE_T = 4
 _ORDINARY_CHANGE = 0.15
 _MOST_FACTOR = 30
 
 
-class Prefixed(Protocol):
-    @property
-    def file(self) -> int: ...
-    @property
-    def stands_for_bytes(self) -> float: ...
-    @property
-    def covers_bytes(self) -> float: ...
+class Prefixed(Observed, Protocol):
     @property
     def unseen(self) -> float: ...
     @property

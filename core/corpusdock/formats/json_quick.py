@@ -93,7 +93,7 @@ def parse(data: bytes | memoryview, schema: pa.Schema, *, partial: bool = False)
 
 
 def _mostly_whole_numbers(data: bytes | memoryview, schema: pa.Schema) -> bool:
-    """Return whether the text looks like lists of token ids, which NumPy parses three times as fast as pyarrow."""
+    """Return whether the text looks like lists of token ids, which NumPy parses faster than pyarrow does."""
     if _WHOLE_NUMBERS not in schema.types or not all(map(_is_inferable, schema.types)):
         return False
     head = bytes(data[: 16 * KIB])

@@ -15,6 +15,7 @@ from corpusdock.base.errors import UsageError
 from corpusdock.corpus.access import choose
 from corpusdock.corpus.tokenizing import INPUT_IDS, Tokenizer
 from corpusdock.formats.base import Block, Damage, Lines, Reading, Writer
+from corpusdock.formats.json_text import value_bytes
 from corpusdock.formats.registry import reader_for
 from corpusdock.formats.scanning import line_ends
 from corpusdock.formats.shapes import WITHOUT_VIEWS, empty_table
@@ -172,9 +173,7 @@ class Recipe:
             return rows
         if self.passes_lines:
             lines = rows[_LINE].combine_chunks()
-            _, offsets, data = lines.buffers()
-            start, stop = np.frombuffer(offsets, np.int64)[[lines.offset, lines.offset + len(lines)]]
-            return Lines(memoryview(data or b"").cast("B")[start:stop], len(lines))
+            return Lines(value_bytes(lines), len(lines))
         options = self.options
         kept = rows if options.columns is None else rows.select([n for n in options.columns if n in rows.column_names])
         if options.picks_rows:

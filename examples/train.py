@@ -23,8 +23,7 @@ def as_bytes(row):
     return {"text": row["text"], "bytes": torch.tensor(list(text.ljust(CONTEXT)))}
 
 
-def train(rank, options, rendezvous):
-    dist.init_process_group("gloo", init_method=rendezvous, rank=rank, world_size=RANKS)
+def train(rank, options):
     torch.manual_seed(0)
     torch.set_num_threads(1)
     model = torch.nn.Sequential(torch.nn.Embedding(256, 16), torch.nn.Linear(16, 256))
@@ -61,6 +60,12 @@ def train(rank, options, rendezvous):
                         torch.save(saved | {"epoch": epoch, "step": step}, draft := checkpoint.with_suffix(".draft"))
                         draft.replace(checkpoint)
                         print(f"epoch {epoch}, step {step}, loss {loss.item():.3f}", flush=True)
+
+
+def join(rank, options, rendezvous):
+    dist.init_process_group("gloo", init_method=rendezvous, rank=rank, world_size=RANKS)
+    # The model must be gone before the group. If it is the last to hold a gloo group, freeing it can deadlock.
+    train(rank, options)
     dist.destroy_process_group()
 
 
@@ -73,4 +78,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     rendezvous = (options.folder / f"rendezvous-{uuid.uuid4().hex}").absolute().as_uri()
-    torch.multiprocessing.spawn(train, (options, rendezvous), RANKS)
+    torch.multiprocessing.spawn(join, (options, rendezvous), RANKS)

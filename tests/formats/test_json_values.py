@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import corpusdock as cd
+from corpusdock.formats.json_numbers import id_lists
 from tests.support.corpora import jsonl, values
 
 scalars = st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.floats(allow_nan=False) | st.text(max_size=8)
@@ -127,3 +128,24 @@ def test_long_lists_of_integers_come_back_beside_any_other_value(tmp_path, odd, 
     rows.insert(350, {"ids": odd, "n": -1})
     content = "".join(json.dumps(row, separators=separators) + "\n" for row in rows).encode()
     assert same(values(read(tmp_path, content).rows(0, len(rows))), rows)
+
+
+IDS = st.integers(0, 8).flatmap(lambda digits: st.integers(-(10**digits), 10**digits))
+SPACING = st.text(" \t\r\n", max_size=2)
+
+
+@given(
+    st.lists(st.lists(IDS | st.sampled_from([*ODD_LISTS, 1e2, ""]), max_size=4) | st.lists(IDS), min_size=1), SPACING
+)
+def test_id_lists_are_exact_or_refused(lists, spacing):
+    texts = [json.dumps(ids, separators=(f"{spacing},{spacing}", ":")).encode() for ids in lists]
+    found = id_lists(texts, pa.list_(pa.int64()))
+    if all(type(number) is int and abs(number) < 10**7 for ids in lists for number in ids):
+        assert found.to_pylist() == lists
+    else:
+        assert found is None
+
+
+def test_id_lists_keep_their_rows_across_steps():
+    lists = [[], list(range(-9, 200_000)), [], *([n] * (n % 9) for n in range(30_000))]
+    assert id_lists([json.dumps(ids).encode() for ids in lists], pa.list_(pa.int64())).to_pylist() == lists

@@ -5,17 +5,15 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from corpusdock.base.errors import Misfit
 from corpusdock.base.units import KIB
+from corpusdock.formats.json_numbers import id_lists
 from corpusdock.formats.json_text import is_json
 from corpusdock.formats.json_values import array_of, loads
-from corpusdock.formats.ragged import bounds_of
-from corpusdock.formats.scanning import positions
 from corpusdock.formats.shapes import FLOAT_SAFE
 from corpusdock.formats.text_file import is_utf8
 
@@ -100,26 +98,6 @@ def _mostly_whole_numbers(data: bytes | memoryview, schema: pa.Schema) -> bool:
     return head.count(b",") > max(len(head) // 20, 50 * head.count(b"\n"))
 
 
-def _whole_numbers(texts: list[msgspec.Raw], kind: pa.DataType) -> pa.Array | None:
-    """Parse values that are known to be valid JSON, if each is a flat list of at least one integer."""
-    joined = b",".join(texts)
-    marks = positions(joined, lambda codes: (codes > ord("9")) | (codes == ord(".")) | (codes == ord('"')))
-    ends = bounds_of([len(text) + 1 for text in texts])
-    codes = np.frombuffer(joined, np.uint8).copy()
-    # Every value that is not a number has such a mark, and so has a number that is not whole.
-    if not np.array_equal(marks, np.column_stack([ends[:-1], ends[1:] - 2]).ravel()):
-        return None
-    if (codes[marks[::2]] != ord("[")).any() or (codes[marks[1::2] - 1] - ord("0") > 9).any():
-        return None
-    codes[marks] = ord(" ")
-    numbers = np.fromstring(codes.tobytes(), np.int64, sep=",")
-    # NumPy clamps what does not fit.
-    if max(int(numbers.max()), -int(numbers.min())) >= 2**63 - 1:
-        return None
-    counts = np.searchsorted(positions(joined, lambda codes: codes == ord(",")), ends[1:-1])
-    return pa.ListArray.from_arrays(pa.array(np.r_[0, counts, len(numbers)], pa.int32()), numbers, kind)
-
-
 def _has_keys(kind: pa.DataType) -> bool:
     return _has_keys(kind.value_type) if pa.types.is_list(kind) else bool(pa.types.is_struct(kind))
 
@@ -142,7 +120,7 @@ def _column(texts: list[msgspec.Raw], field: pa.Field) -> pa.Array | pa.ChunkedA
         text = pc.split_pattern(pa.array([b"\n".join(texts)], pa.large_binary()), "\n").values.cast(pa.large_string())
         text = pc.if_else(pc.equal(text, "null"), None, text).cast(field.type.storage_type)
         return pa.ExtensionArray.from_storage(field.type, text) if len(text) == len(texts) else None
-    if field.type == _WHOLE_NUMBERS and (numbers := _whole_numbers(texts, field.type)) is not None:
+    if field.type == _WHOLE_NUMBERS and (numbers := id_lists(texts, field.type)) is not None:
         return numbers
     if is_plain(field.type):
         table = parse_plain(b'{"v":%b}' % b'}\n{"v":'.join(texts), pa.schema([("v", field.type)]))

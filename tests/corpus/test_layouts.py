@@ -211,3 +211,14 @@ def test_image_folders_number_their_classes_alike(site):
     corpus = cd.open(site.put({f"{name}.png": name.encode() for name in ("train/cat/1", "train/dog/1", "test/dog/1")}))
     assert corpus.rows()["label"].to_pylist() == [0, 1]
     assert corpus.select(split="test").rows()["label"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize("padding", [0, 2**20 - 100, 2**20, 3 * 2**20])
+def test_a_card_is_read_whole_however_much_comes_beside_the_listing(site, padding):
+    text = card(about="x" * padding, configs=[{"config_name": "b", "data_files": "b.jsonl"}])
+    corpus = cd.open(site.put({"README.md": text, "a.jsonl": jsonl(0), "b.jsonl": jsonl(1)}))
+    assert (corpus.card, ids(corpus.rows())) == ("About it.", [1])
+
+
+def test_an_empty_card_is_no_fault(site):
+    assert ids(cd.open(site.put({"README.md": b"", "a.jsonl": jsonl()})).rows()) == [0]

@@ -6,8 +6,6 @@ from typing import Any
 
 from corpusdock.base.errors import Damaged, Unsupported
 from corpusdock.base.units import MIB, format_size
-from corpusdock.corpus import cache
-from corpusdock.formats.slices import DataFile
 from corpusdock.stores import File
 
 CARD = "README.md"
@@ -34,14 +32,7 @@ def read_card(card: File | None, overrides: File | None) -> Card:
 def _text(file: File) -> str:
     if file.size_bytes > LARGEST_CARD_BYTES:
         raise Unsupported(f"{file.url} is over {format_size(LARGEST_CARD_BYTES)}, which is the limit for a card.")
-    if not file.store.remote or file.size_bytes > MIB:
-        return file.read().decode(errors="replace")
-    # No row can be asked for until the card is known, so keeping it saves a round trip on every later opening.
-    key = cache.file_key(file.store, DataFile(file.entry, "card"))
-    if (text := cache.recall([key], str).get(key)) is None:
-        text = file.read().decode(errors="replace")
-        cache.remember({key: text})
-    return text
+    return file.read().decode(errors="replace")
 
 
 def split_card(text: str, url: str) -> tuple[dict[str, Any], str]:

@@ -4,11 +4,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
-from corpusdock.base.errors import Denied, NotFound, Unsupported
+from corpusdock.base.errors import CorpusdockError, Denied, NotFound, Unsupported
 from corpusdock.base.threads import ordered_map, spawn
+from corpusdock.base.units import MIB
 from corpusdock.corpus.assignment import CONVERSION, MEDIA, READABLE, Layout
 from corpusdock.corpus.card import CARD, CARD_OVERRIDES, read_card
 from corpusdock.corpus.globs import Glob
@@ -46,6 +48,10 @@ class Survey:
         self._card = cache(read_card)
         self._manifest = cache(read_manifest)
         weakref.finalize(self, listing.close)
+        self._early_card: tuple[bytes, str | None] | None = None
+        # No row can be asked for until the card is known, so it is not left until the listing names it.
+        with suppress(CorpusdockError):
+            self._early_card = None if chosen else root.store.peek(join(root.path, CARD), MIB)
         listing.wait(FIRST_ENTRIES)
         if not listing.complete and not chosen:
             with listing.held_back():
@@ -98,6 +104,10 @@ class Survey:
             File(self.root.store, entries[name]) if name in entries else None
             for name in (CARD, CARD_OVERRIDES, MANIFEST)
         )
+        if card and self._early_card:
+            content, version = self._early_card
+            if len(content) == card.size_bytes and version in (None, card.entry.version):
+                card = replace(card, content=content)
         # While the marker is there, the manifest may be an earlier job's or half written.
         ours = spawn(partial(self._manifest, manifest)) if manifest and INCOMPLETE not in entries else None
         text = self._card(card, overrides)
@@ -136,6 +146,8 @@ def discover(place: Place, encoding: str | None = None) -> Survey:
     if format_of(place.path) and (entry := place.store.stat(place.path)).kind == "file":
         return _one_file(place, entry, encoding)
     try:
+        # The listing and the card would otherwise each ask which commit to read.
+        place.store.pinned()
         survey = Survey(place, place, Listing(partial(place.store.pages, place.path, recursive=True)), encoding)
     except NotFound:
         if place.store.stat(place.path).kind == "file":

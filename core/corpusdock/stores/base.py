@@ -96,6 +96,13 @@ class Store(ABC):
         Callers go through `File`, which retries from the offset reached and checks the length.
         """
 
+    def peek(self, path: str, size_bytes: int) -> tuple[bytes, str | None] | None:
+        """Make one attempt at the start of a file that has not been listed yet, where that can save a round trip.
+
+        Also return the version that was read, unless the store can see only one.
+        """
+        return None
+
     @abstractmethod
     def uploader(self) -> "Uploader":
         """Return the writing half of this store."""

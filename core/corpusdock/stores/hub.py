@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -128,6 +129,11 @@ class HubStore(HubFiles):
         route = join(f"{self.api}/tree/{self.commit}", quote(folder, safe=""))
         for items in self.client.pages(route, self.url(folder), recursive=recursive):
             yield [_entry(item) for item in items if not recursive or item["type"] == "file"]
+
+    def peek(self, path: str, size_bytes: int) -> tuple[bytes, None]:
+        headers = {"Range": f"bytes=0-{size_bytes - 1}", "Accept-Encoding": "identity"}
+        with self.client.open("GET", self.download_route(path), self.url(path), headers=headers) as response:
+            return b"".join(islice(response.iter_bytes(size_bytes), 2)), None
 
     def download_route(self, path: str) -> str:
         return f"/{self.spec.root}/resolve/{self.commit}/{quote(path)}"

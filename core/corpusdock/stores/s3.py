@@ -124,6 +124,11 @@ class S3Store(Store):
                 raise WrongAnswer(f"The server ignored a range request for {self.url(entry.path)}.")
             yield from body.iter_chunks(256 * KIB)
 
+    def peek(self, path: str, size_bytes: int) -> tuple[bytes, str]:
+        answer = self.attempt("get_object", path, Key=path, Range=f"bytes=0-{size_bytes - 1}")
+        with closing(answer["Body"]) as body, s3_errors(self.url(path)):
+            return body.read(size_bytes), answer["ETag"].strip('"')
+
     def uploader(self) -> "Uploader":
         from corpusdock.stores.s3_upload import S3Uploader
 

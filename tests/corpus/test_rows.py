@@ -1,6 +1,8 @@
 import gzip
+import io
 import random
 import subprocess
+import tarfile
 import threading
 
 import pyarrow as pa
@@ -257,3 +259,18 @@ def test_stepping_back_from_a_jump_meets_every_row(large):
         assert ids(corpus.page(position, moved)) == list(range(first - moved, first))
         first -= moved
     assert (position.row, position.estimated, corpus.before(position, 5)[1]) == (0, False, 0)
+
+
+def test_a_remote_tar_shows_its_first_rows_at_once_and_pages_to_its_end(s3, s3_relay):
+    sink = io.BytesIO()
+    with tarfile.open(fileobj=sink, mode="w") as archive:
+        for number in range(4000):
+            member = tarfile.TarInfo(f"{number}.txt")
+            member.size = 2000 + number % 1500
+            archive.addfile(member, io.BytesIO(b"x" * member.size))
+    corpus = cd.open(s3.put({"a.tar": sink.getvalue()}))
+    s3_relay.reset_counts()
+    assert corpus.rows(0, 10).num_rows == 10 and s3_relay.requests == 1
+    keys = [key for page in corpus.pages() for key in page.table["__key__"].to_pylist()]
+    assert keys == list(map(str, range(4000)))
+    assert corpus.rows(1100, 2000)["__key__"].to_pylist() == keys[1100:3100]

@@ -111,22 +111,27 @@ class WebDatasetReader(Reader):
 
     def _blocks(self, reading: Reading) -> Iterator[Block]:
         file, strays = self.file, Strays(self.file.url)
-        start, stop = self._boundary(reading.start), self._boundary(reading.stop)
+        start = self._boundary(reading.start)
+        # Finding the range's end takes a request, which can wait until the rows come near it.
+        put_off = reading.stop if file.hurried and start < (reading.stop or 0) else None
+        stop = file.size_bytes if put_off else self._boundary(reading.stop)
         if start > stop:
             raise self._misled()
         if reading.start and start == stop:
             return
-        cursor = self._cursor(start, stop)
+        cursor = self._cursor(start, put_off or stop)
         first_members, schema = self._head if start else self._opening(cursor)
         known_fields = set[str]()
         if start:
             first_samples = Samples.of(first_members)
             known_fields.update(first_samples.fields.dictionary.to_pylist())
             strays.check(first_samples, len(first_samples.keys))
-        inner = stop < file.size_bytes
         sizes, least = reading.block_sizes(), 0
         while True:
             offset, size = cursor.position, max(next(sizes), least, 4 * tar.BLOCK)
+            if put_off and offset + size > put_off:
+                stop, put_off = self._boundary(put_off), None
+            inner = stop < file.size_bytes
             data = cursor.take(min(size, stop - offset) if inner else size)
             members, ended = tar.scan(data), len(data) < size
             samples = Samples.of(members)

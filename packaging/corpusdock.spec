@@ -16,12 +16,8 @@ icons.write(frozen)
 
 analysis = Analysis(
     ["entry.py"],
-    # Formats, stores, the public API and each system's way of finding the shell are all imported by name.
-    hiddenimports=[
-        *collect_submodules("corpusdock"),
-        *collect_submodules("corpusdock_app"),
-        "shellingham.nt" if sys.platform == "win32" else "shellingham.posix",
-    ],
+    # Formats, stores and the public API are all imported by name.
+    hiddenimports=[*collect_submodules("corpusdock"), *collect_submodules("corpusdock_app")],
     datas=[
         *collect_data_files("corpusdock", includes=["**/*.pyi"]),
         *collect_data_files("corpusdock_resources"),

@@ -48,8 +48,7 @@ def _desktop_files(program: Path, share: Path) -> None:
     _write(share / "applications" / f"{COMMAND}.desktop", _MENU_ENTRY)
     _write(share / "icons/hicolor/scalable/apps" / f"{COMMAND}.svg", ICON.read_text("utf-8"))
     _write(share / "mime/packages" / f"{COMMAND}.xml", _mime_types())
-    asking = {**os.environ, "_CORPUSDOCK_COMPLETE": "source_bash"}
-    completion = subprocess.check_output([program / COMMAND], env=asking, text=True)
+    completion = subprocess.check_output([program / COMMAND, "--show-completion", "bash"], text=True)
     _write(share / "bash-completion/completions" / COMMAND, completion)
 
 

@@ -65,10 +65,11 @@ def try_commands(installed: Installed, source: str, rows: list[dict[str, Any]]) 
 
 
 def try_completion(installed: Installed) -> None:
-    """The program finds its shell among its parents, so this one has to outlive it."""
-    shell = ["powershell", "-Command"] if os.name == "nt" else ["bash", "-c"]
-    script = subprocess.check_output([*shell, f"./{COMMAND} --show-completion; exit"], cwd=installed.programs)
-    assert b"_CORPUSDOCK_COMPLETE" in script
+    program = installed.programs / COMMAND
+    shell = "powershell" if os.name == "nt" else "bash"
+    assert b"_CORPUSDOCK_COMPLETE" in subprocess.check_output([program, "--show-completion", shell])
+    typed = {"_CORPUSDOCK_COMPLETE": f"{shell}_complete", "COMP_WORDS": f"{COMMAND} doc", "COMP_CWORD": "1"}
+    assert b"doctor" in subprocess.check_output([program], env={**os.environ, **typed})
 
 
 def try_a_kill(installed: Installed, source: str, rows: list[dict[str, Any]]) -> None:

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer.main
 from markdown_it import MarkdownIt
 
 import corpusdock as cd
@@ -54,7 +53,7 @@ def commands(group, prefix=""):
         yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
 
 
-COMMANDS = dict(commands(typer.main.get_command(app)))
+COMMANDS = dict(commands(app))
 
 
 def options(command):

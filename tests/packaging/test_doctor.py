@@ -1,13 +1,8 @@
-"""`doctor`, and completion in a real shell."""
-
-import os
-import shlex
+"""The `doctor` command."""
 
 import pyarrow as pa
-import pytest
 
-from tests.packaging.helpers import run
-from tests.support.commands import PROGRAM, corpusdock, json_output
+from tests.support.commands import corpusdock, json_output
 
 
 def test_names_credentials_without_showing_them(home, tmp_path, monkeypatch):
@@ -34,19 +29,3 @@ def test_reports_problems_and_carries_on(home, monkeypatch):
     assert str(home / "scratch") in result.stdout
     assert all(cause in result.stderr for cause in (str(home / "cache"), "'absent'", "password"))
     assert "hush" not in result.stdout + result.stderr
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"), [("doc", ["doctor"]), ("shard a b --shu", ["--shuffle"]), ("jobs re", ["resume"])]
-)
-def test_bash_completes(tmp_path, typed, offered):
-    program = tmp_path / "corpusdock"
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n')
-    program.chmod(0o755)
-    script = f"""
-        corpusdock --install-completion >&2 && source ~/.bashrc
-        COMP_WORDS=(corpusdock {typed}) && COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        read -r -a spec < <(complete -p corpusdock) && "${{spec[-2]}}" corpusdock && echo "${{COMPREPLY[@]}}"
-    """
-    env = {**os.environ, "HOME": str(tmp_path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    assert set(offered) <= set(run("bash", "-c", script, env=env).stdout.split())

@@ -7,21 +7,23 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated
+from typing import Any
 
-from typer import Exit, Option, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
 from corpusdock.cli.opening import opened
 from corpusdock.cli.output import printable, say, say_json, say_table, warn
 
-commands = Typer()
 _ROWS_AT_ONCE = 1000
 
 
-@commands.command()
-def ls(url: opt.Url = ".", connection: opt.Connection = None, json: opt.Json = False) -> None:
+@click.command()
+@click.argument("url", type=opt.ADDRESS, default=".", help=f"{opt.ADDRESS_HELP}  [default: .]")
+@opt.connection
+@opt.json
+def ls(url: str, connection: str | None, json: bool) -> None:
     """List one level of a folder, bucket or repo, or the files that a pattern matches."""
     for name, entry in _listed(url, connection):
         folder = entry.kind == "folder"
@@ -41,17 +43,13 @@ def _listed(url: str, connection: str | None) -> Iterator[tuple[str, "cd.Entry"]
     return ((root.relative(entry), entry) for entry in matched_files(place))
 
 
-@commands.command()
-def info(
-    url: opt.Url,
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@opt.url
+@opt.opening
+@opt.json
+def info(url: str, json: bool, **opening: Any) -> None:
     """Show a corpus's format, configs, splits, columns and size."""
-    found = cd.open(url, config=config, split=split, connection=connection, encoding=encoding).info()
+    found = cd.open(url, **opening).info()
     _describe(found, json)
     _report_uncounted(found.damage)
 
@@ -60,7 +58,7 @@ def _report_uncounted(damage: "list[cd.Damage]") -> None:
     for found in damage:
         warn(f"{found} The count leaves out what cannot be read there.")
     if damage:
-        raise Exit(1)
+        sys.exit(1)
 
 
 def _describe(found: "cd.Info", json: bool) -> None:
@@ -85,30 +83,35 @@ def _describe(found: "cd.Info", json: bool) -> None:
         say(note)
 
 
-@commands.command()
+@click.command()
+@opt.url
+@click.option("--start", type=click.IntRange(min=0), default=0, metavar="N", help="The first row, counted from 0.")
+@click.option("--at", metavar="50%", help="Start this far through, without counting rows.")
+@click.option("--file", type=opt.ADDRESS, metavar="PATH", help="Start at this file, without counting rows.")
+@click.option("-n", "count", type=click.IntRange(min=0), default=10, metavar="K", help="How many rows.")
+@click.option("--all", "every", is_flag=True, help="Every row from the first on.")
+@opt.columns
+@opt.opening
+@opt.json
 def rows(
-    url: opt.Url,
-    start: Annotated[int, Option(min=0, metavar="N", help="The first row, counted from 0.")] = 0,
-    at: Annotated[str | None, Option(metavar="50%", help="Start this far through, without counting rows.")] = None,
-    file: Annotated[str | None, Option(metavar="PATH", help="Start at this file, without counting rows.")] = None,
-    count: Annotated[int, Option("-n", min=0, metavar="K", help="How many rows.")] = 10,
-    every: Annotated[bool, Option("--all", help="Every row from the first on.")] = False,
-    columns: opt.Columns = None,
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
+    url: str,
+    start: int,
+    at: str | None,
+    file: str | None,
+    count: int,
+    every: bool,
+    columns: list[str] | None,
+    json: bool,
+    **opening: Any,
 ) -> None:
     """Show rows, reading only the bytes that hold them."""
     if (start > 0) + (at is not None) + (file is not None) > 1:
         raise cd.UsageError("Give only one of --start, --at and --file.")
     fraction = None if at is None else _fraction(at)
-    corpus = opened(url, config, split, connection, encoding, whole=every)
+    corpus = opened(url, whole=every, **opening)
     first = start if at is None and file is None else corpus.position(fraction=fraction, file=file)
-    chosen = opt.names(columns)
     damaged = False
-    for page in corpus.pages(first, chosen) if every else _some(corpus, first, count, chosen):
+    for page in corpus.pages(first, columns) if every else _some(corpus, first, count, columns):
         try:
             if json:
                 sys.stdout.buffer.write(cd.json_lines(page.table))
@@ -125,7 +128,7 @@ def rows(
             warn(str(damage))
         damaged = damaged or bool(page.damage or page.damage_before)
     if damaged:
-        raise Exit(1)
+        sys.exit(1)
 
 
 def _fraction(share: str) -> float:
@@ -147,18 +150,14 @@ def _some(
             return
 
 
-@commands.command()
-def index(
-    url: opt.Url,
-    schema: Annotated[bool, Option("--schema", help="Also find the schema that holds every row.")] = False,
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@opt.url
+@click.option("--schema", is_flag=True, help="Also find the schema that holds every row.")
+@opt.opening
+@opt.json
+def index(url: str, schema: bool, json: bool, **opening: Any) -> None:
     """Count every row, so that totals are exact and any row can be reached at once. It resumes if stopped."""
-    corpus = cd.open(url, config=config, split=split, connection=connection, encoding=encoding)
+    corpus = cd.open(url, **opening)
     totals, damage = {}, []
     for name in corpus.files():
         part = corpus.select(split=name)

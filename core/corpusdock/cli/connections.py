@@ -3,15 +3,13 @@
 import sys
 from enum import StrEnum
 from getpass import getpass
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
 from corpusdock.cli.output import say, say_json, say_table
-
-commands = Typer()
 
 
 class Action(StrEnum):
@@ -21,23 +19,26 @@ class Action(StrEnum):
     test = "test"
 
 
-@commands.command()
+@click.command()
+@click.argument(
+    "action",
+    type=click.Choice(Action),
+    default=Action.list,
+    metavar="[ACTION]",
+    help="list, save, remove or test.  [default: list]",
+)
+@click.argument("name", required=False)
+@click.option("--hub", is_flag=True, help="Save a connection to a Hub, not to S3.")
+@click.option("--endpoint", metavar="URL", help="The server, if it is not AWS or the public Hub.")
+@click.option("--profile", metavar="NAME", help="The AWS profile that has the credentials.")
+@click.option("--region", metavar="NAME", help="The S3 region.")
+@click.option("--anonymous", is_flag=True, help="Send no credentials.")
+@click.option("--requester-pays", is_flag=True, help="Accept the bucket's charges.")
+@click.option("--ask", is_flag=True, help="Ask for the keys or token, or read them from standard input, a line each.")
+@click.option("--url", metavar="URL", help="With test, a place to list.")
+@opt.json
 def connections(
-    action: Annotated[Action, Argument(metavar="[ACTION]", help="list, save, remove or test.")] = Action.list,
-    name: Annotated[str | None, Argument(metavar="[NAME]")] = None,
-    hub: Annotated[bool, Option("--hub", help="Save a connection to a Hub, not to S3.")] = False,
-    endpoint: Annotated[
-        str | None, Option(help="The server, if it is not AWS or the public Hub.", metavar="URL")
-    ] = None,
-    profile: Annotated[str | None, Option(help="The AWS profile that has the credentials.", metavar="NAME")] = None,
-    region: Annotated[str | None, Option(help="The S3 region.", metavar="NAME")] = None,
-    anonymous: Annotated[bool, Option("--anonymous", help="Send no credentials.")] = False,
-    requester_pays: Annotated[bool, Option("--requester-pays", help="Accept the bucket's charges.")] = False,
-    ask: Annotated[
-        bool, Option("--ask", help="Ask for the keys or token, or read them from standard input, a line each.")
-    ] = False,
-    url: Annotated[str | None, Option(help="With test, a place to list.", metavar="URL")] = None,
-    json: opt.Json = False,
+    action: Action, name: str | None, hub: bool, ask: bool, url: str | None, json: bool, **settings: Any
 ) -> None:
     """List, save, remove or test connections to S3 servers and Hubs."""
     if action is Action.list:
@@ -53,13 +54,9 @@ def connections(
         saved = cd.save_connection(
             name,
             "hub" if hub else "s3",
-            endpoint=endpoint,
-            profile=profile,
-            region=region,
-            anonymous=anonymous,
-            requester_pays=requester_pays,
             access_key=_read("Access key") if ask and not hub else None,
             secret=_read("Token" if hub else "Secret key") if ask else None,
+            **settings,
         )
         _list([saved], json)
 

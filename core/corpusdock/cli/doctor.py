@@ -1,18 +1,19 @@
 """The `doctor` command."""
 
-from typer import Exit, Typer
+import sys
+
+import click
 
 from corpusdock.base.units import format_size
 from corpusdock.cli import options as opt
 from corpusdock.cli.output import say, say_json, say_table, warn
 
-commands = Typer()
-
 _SERVICES = {"s3": "S3", "hub": "Hub"}
 
 
-@commands.command()
-def doctor(json: opt.Json = False) -> None:
+@click.command()
+@opt.json
+def doctor(json: bool) -> None:
     """Report versions, folders, free space and which credentials were found."""
     from corpusdock.doctor import examine
 
@@ -33,4 +34,4 @@ def doctor(json: opt.Json = False) -> None:
         say_table([*rows, ("Connections", ", ".join(report.connections) or "none saved")])
         for problem in report.problems:
             warn(problem)
-    raise Exit(1 if report.problems else 0)
+    sys.exit(1 if report.problems else 0)

@@ -1,17 +1,15 @@
 """The `estimate` and `clean` commands."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.base.units import plural
 from corpusdock.cli import options as opt
 from corpusdock.cli.output import say, say_json, say_table, warn
-from corpusdock.cli.shard import with_shard_options
-
-commands = Typer()
+from corpusdock.cli.shard import shard_options
 
 
 def _size(name: str, figure: cd.Figure) -> tuple[str, str, str]:
@@ -30,19 +28,17 @@ def _parts(way: "cd.Way") -> str:
     return " + ".join(f"{p.name.lower()} {cd.format_size(p.size_bytes.value)}" for p in way.parts if p.size_bytes.value)
 
 
-@commands.command()
-@with_shard_options
-def estimate(
-    url: opt.Url,
-    options: dict[str, Any],
-    dest: Annotated[str | None, Option(metavar="URL", help="Where the shards would go; here by default.")] = None,
-    dest_connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@opt.url
+@shard_options
+@click.option("--dest", type=opt.ADDRESS, metavar="URL", help="Where the shards would go; here by default.")
+@opt.dest_connection
+@opt.json
+def estimate(url: str, json: bool, **options: Any) -> None:
     """Say how much disk a corpus needs, before any download."""
     import humanize
 
-    found = cd.estimate(url, dest=dest, dest_connection=dest_connection, **options)
+    found = cd.estimate(url, **options)
     if json:
         ways = [{**asdict(way), "size_bytes": way.size_bytes, "verdict": way.verdict} for way in found.ways]
         say_json(
@@ -76,11 +72,10 @@ def estimate(
         say(line)
 
 
-@commands.command()
-def clean(
-    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be freed, and free nothing.")] = False,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Say what would be freed, and free nothing.")
+@opt.json
+def clean(dry_run: bool, json: bool) -> None:
     """Free our cache, orphaned scratch space and abandoned uploads. Nothing that a job still needs is touched."""
     done, left = cd.clean(dry_run=dry_run), cd.storage()
     for problem in done.problems:

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from typer import Argument, Option, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
+from corpusdock.cli.group import Group
 from corpusdock.cli.output import say_json, say_table
 
 T = TypeVar("T")
 
-commands = Typer()
-hub = Typer(help="Find datasets and their versions on the Hugging Face Hub.", no_args_is_help=True)
-commands.add_typer(hub, name="hub")
-
-Count = Annotated[int, Option("-n", min=1, metavar="K", help="The most to show.")]
+hub = Group("hub", help="Find datasets and their versions on the Hugging Face Hub.")
+_count = click.option("-n", "count", type=click.IntRange(min=1), default=30, metavar="K", help="The most to show.")
 
 
 def _show(items: Iterable[T], json: bool, header: Sequence[str], cells: Callable[[T], Sequence[str]]) -> None:
@@ -28,20 +26,21 @@ def _show(items: Iterable[T], json: bool, header: Sequence[str], cells: Callable
 
 
 @hub.command()
-def whoami(connection: opt.Connection = None, json: opt.Json = False) -> None:
+@opt.connection
+@opt.json
+def whoami(connection: str | None, json: bool) -> None:
     """Show the account that is logged in, and its organisations."""
     account = cd.hub_whoami(connection=connection)
     _show([account], json, ("Account", "Organisations"), lambda a: (a.name, ", ".join(a.organisations)))
 
 
 @hub.command()
-def search(
-    words: Annotated[str, Argument(metavar="[WORDS]", help="Part of a dataset's name.")] = "",
-    owner: Annotated[str | None, Option(metavar="NAME", help="Only this user's or organisation's.")] = None,
-    count: Count = 30,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.argument("words", default="", help="Part of a dataset's name.")
+@click.option("--owner", metavar="NAME", help="Only this user's or organisation's.")
+@_count
+@opt.connection
+@opt.json
+def search(words: str, owner: str | None, count: int, connection: str | None, json: bool) -> None:
     """Find datasets by name, the most downloaded first."""
     _show(
         cd.hub_search(words, owner=owner, limit=count, connection=connection),
@@ -52,7 +51,10 @@ def search(
 
 
 @hub.command()
-def refs(url: opt.Url, connection: opt.Connection = None, json: opt.Json = False) -> None:
+@opt.url
+@opt.connection
+@opt.json
+def refs(url: str, connection: str | None, json: bool) -> None:
     """List a repo's branches and tags."""
     _show(
         cd.hub_refs(url, connection=connection), json, ("Name", "Kind", "Commit"), lambda r: (r.name, r.kind, r.commit)
@@ -60,7 +62,11 @@ def refs(url: opt.Url, connection: opt.Connection = None, json: opt.Json = False
 
 
 @hub.command()
-def commits(url: opt.Url, count: Count = 30, connection: opt.Connection = None, json: opt.Json = False) -> None:
+@opt.url
+@_count
+@opt.connection
+@opt.json
+def commits(url: str, count: int, connection: str | None, json: bool) -> None:
     """List a repo's commits, newest first."""
     found = islice(cd.hub_commits(url, connection=connection), count)
     _show(found, json, ("Commit", "Date", "Title"), lambda c: (c.id, c.date[:10], c.title))

@@ -2,16 +2,13 @@
 
 import time
 from enum import StrEnum
-from typing import Annotated
 
-from typer import Argument, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
 from corpusdock.cli.output import say, say_json, say_table
 from corpusdock.cli.progress import say_job, see_through
-
-commands = Typer()
 
 
 class Action(StrEnum):
@@ -26,14 +23,17 @@ class Action(StrEnum):
     limit = "limit"
 
 
-@commands.command()
-def jobs(
-    action: Annotated[
-        Action, Argument(metavar="[ACTION]", help="list, show, pause, resume, retry, cancel, wait, remove or limit.")
-    ] = Action.list,
-    job_id: Annotated[str | None, Argument(metavar="[ID]", help="May be left out when only one job fits.")] = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@click.argument(
+    "action",
+    type=click.Choice(Action),
+    default=Action.list,
+    metavar="[ACTION]",
+    help="list, show, pause, resume, retry, cancel, wait, remove or limit.  [default: list]",
+)
+@click.argument("job_id", required=False, metavar="[ID]", help="May be left out when only one job fits.")
+@opt.json
+def jobs(action: Action, job_id: str | None, json: bool) -> None:
     """List and steer jobs. `remove` alone clears the finished ones, and `limit N` sets how many run at once."""
     if action is Action.limit:
         _limit(job_id, json)

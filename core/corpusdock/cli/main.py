@@ -2,37 +2,56 @@
 
 import sys
 
-import typer
+import click
 
 import corpusdock as cd
 from corpusdock.base.errors import CorpusdockError, UsageError
 from corpusdock.cli import browse, connections, copy, doctor, estimate, hub, jobs, query, shard
+from corpusdock.cli.group import Group
 from corpusdock.cli.output import warn
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+
+def _show_completion(context: click.Context, _option: click.Parameter, shell: str | None) -> None:
+    if shell is None or context.resilient_parsing:
+        return
+    from click.shell_completion import shell_complete
+
+    shell_complete(app, {}, "corpusdock", "_CORPUSDOCK_COMPLETE", f"{shell}_source")
+    if shell == "bash":
+        # Bash splits words at ":" and "=", so after s3://bucket Click miscounts the arguments and offers no paths.
+        click.echo(b"compopt -o default corpusdock")
+    context.exit()
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"corpusdock {cd.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _main(version: bool = typer.Option(False, "--version", callback=_version, help="Show the version.")) -> None:
+@click.group(cls=Group, context_settings={"show_default": True})
+@click.version_option(cd.__version__, message="%(prog)s %(version)s", help="Show the version.")
+@click.option(
+    "--show-completion",
+    type=click.Choice(["bash", "zsh", "fish", "powershell"]),
+    metavar="SHELL",
+    callback=_show_completion,
+    expose_value=False,
+    help="Print the completion script for bash, zsh, fish or powershell.",
+)
+def app() -> None:
     """Browse, size, shard and upload corpora on disk, S3 and the Hugging Face Hub."""
 
 
-for module in (browse, query, estimate, copy, shard, jobs, connections, hub, doctor):
-    app.add_typer(module.commands)
+for command in (
+    *(browse.ls, browse.info, browse.rows, browse.index, query.query, query.search, query.stats),
+    *(estimate.estimate, estimate.clean, copy.copy, copy.card, shard.shard, shard.verify),
+    *(jobs.jobs, connections.connections, hub.hub, doctor.doctor),
+):
+    app.add_command(command)
 
 
 def run() -> int:
-    """Return the exit status: 0 when done, 1 on a failure and 2 on wrong usage."""
+    """Return the exit status: 0 when done, 1 on a failure, 2 on wrong usage and 130 after Ctrl+C."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="corpusdock")
+        # The library matches patterns itself. Expanded here, one address would become many arguments.
+        app(prog_name="corpusdock", windows_expand_args=False)
     except SystemExit as ending:
         return int(ending.code or 0)
     except CorpusdockError as error:

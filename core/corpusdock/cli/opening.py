@@ -1,16 +1,16 @@
 """Opening a corpus for a command that shows its rows."""
 
+from typing import Any
+
 import corpusdock as cd
 from corpusdock.cli.output import warn
 
 _NAMES_SHOWN = 3
 
 
-def opened(
-    url: str, config: str | None, split: str | None, connection: str | None, encoding: str | None, *, whole: bool = True
-) -> "cd.Corpus":
+def opened(url: str, *, whole: bool = True, **opening: Any) -> "cd.Corpus":
     """Open a corpus and print its notes. If the answer is to cover the `whole` split, name the files that it omits."""
-    corpus = cd.open(url, config=config, split=split, connection=connection, encoding=encoding)
+    corpus = cd.open(url, **opening)
     for note in corpus.notes:
         warn(note)
     if whole and (names := corpus.unassigned):

@@ -1,26 +1,53 @@
-"""Arguments that several commands share."""
+"""Arguments and options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-Url = Annotated[str, Argument(metavar="URL", help="A path, s3://bucket/prefix or hf://datasets/org/name.")]
-Source = Annotated[str, Argument(metavar="SRC", help="A path, s3://bucket/prefix or hf://datasets/org/name.")]
-Destination = Annotated[str, Argument(metavar="DEST", help="The folder to write in, on any store.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Config = Annotated[str | None, Option(help="The config to use.", metavar="NAME")]
-Split = Annotated[str | None, Option(help="The split to use.", metavar="NAME")]
-Columns = Annotated[str | None, Option(help="Only these columns.", metavar="A,B")]
-Connection = Annotated[str | None, Option(help="A saved connection.", metavar="NAME")]
-Encoding = Annotated[
-    str | None, Option(help="The encoding of text files that are not UTF-8, such as cp1252.", metavar="NAME")
-]
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-Detach = Annotated[bool, Option("--detach", help="Run in the background, and return at once.")]
-LimitRate = Annotated[str | None, Option(help="The most to transfer a second, such as 5MB.", metavar="SIZE")]
-Restart = Annotated[bool, Option("--restart", help="Discard an unfinished run of this job, and begin again.")]
-Public = Annotated[bool, Option("--public", help="Allow a public Hub repo. New repos are private without it.")]
+# Shells complete it as a path. It may be on any store, so checking it is left to the library.
+ADDRESS = click.Path(readable=False)
+ADDRESS_HELP = "A path, s3://bucket/prefix or hf://datasets/org/name."
 
 
-def names(columns: str | None) -> list[str] | None:
+def together(*decorators: Decorator) -> Decorator:
+    """Return one decorator that adds all of these, in this order."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _names(_context: click.Context, _option: click.Parameter, columns: str | None) -> list[str] | None:
     return None if columns is None else [name.strip() for name in columns.split(",")]
+
+
+url = click.argument("url", type=ADDRESS, help=ADDRESS_HELP)
+source = click.argument("source", type=ADDRESS, metavar="SRC", help=ADDRESS_HELP)
+destination = click.argument("destination", type=ADDRESS, metavar="DEST", help="The folder to write in, on any store.")
+json = click.option("--json", is_flag=True, help="Print JSON.")
+config = click.option("--config", metavar="NAME", help="The config to use.")
+split = click.option("--split", metavar="NAME", help="The split to use.")
+columns = click.option("--columns", metavar="A,B", callback=_names, help="Only these columns.")
+encoding = click.option(
+    "--encoding", metavar="NAME", help="The encoding of text files that are not UTF-8, such as cp1252."
+)
+connection = click.option("--connection", metavar="NAME", help="A saved connection.")
+src_connection = click.option("--src-connection", metavar="NAME", help="A saved connection.")
+dest_connection = click.option("--dest-connection", metavar="NAME", help="A saved connection.")
+detach = click.option("--detach", is_flag=True, help="Run in the background, and return at once.")
+public = click.option("--public", is_flag=True, help="Allow a public Hub repo. New repos are private without it.")
+
+# Each option in these is named after a keyword argument: of `cd.open`, and of both `cd.copy` and `cd.shard`.
+opening = together(config, split, encoding, connection)
+job = together(
+    click.option("--restart", is_flag=True, help="Discard an unfinished run of this job, and begin again."),
+    click.option("--ignore-space", is_flag=True, help="Start even if the job will not fit on the disk."),
+    public,
+    click.option("--limit-rate", metavar="SIZE", help="The most to transfer a second, such as 5MB."),
+)

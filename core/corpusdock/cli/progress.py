@@ -6,8 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from typer import Exit
-
 import corpusdock as cd
 from corpusdock.cli.output import printable, say, say_json, warn
 
@@ -78,7 +76,7 @@ def see_through(job: "cd.Job", *, detach: bool = False, json: bool = False, only
     except KeyboardInterrupt:
         still = job.status().active
         warn(f"Job {job.id} goes on in the background." if still else "Paused. Run the same command to resume.")
-        raise Exit(130) from None
+        sys.exit(130)
     finally:
         if json:
             say_job(job.status())

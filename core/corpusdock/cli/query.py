@@ -2,9 +2,9 @@
 
 import shutil
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option, Typer
+import click
 
 import corpusdock as cd
 from corpusdock.cli import options as opt
@@ -14,7 +14,6 @@ from corpusdock.cli.output import printable, say, say_json, say_table, warn
 if TYPE_CHECKING:
     import pyarrow as pa
 
-commands = Typer()
 
 _BARS = " ▁▂▃▄▅▆▇█"
 
@@ -51,40 +50,34 @@ class _Rows:
             print("  ".join(map(str.ljust, row, self.widths)).rstrip())
 
 
-@commands.command()
-def query(
-    url: opt.Url,
-    sql: Annotated[str, Argument(metavar="SQL", help="One SELECT over the table `data`, in DuckDB's dialect.")],
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@opt.url
+@click.argument("sql", help="One SELECT over the table `data`, in DuckDB's dialect.")
+@opt.opening
+@opt.json
+def query(url: str, sql: str, json: bool, **opening: Any) -> None:
     """Run SQL over a split, reading only the columns that it uses."""
     rows = _Rows(json)
-    with cd.query(opened(url, config, split, connection, encoding), sql) as answer:
+    with cd.query(opened(url, **opening), sql) as answer:
         for table in answer:
             rows.show(table)
 
 
-@commands.command()
+@click.command()
+@opt.url
+@click.argument("text", help="What to look for, literally.")
+@click.option("-n", "count", type=click.IntRange(min=1), metavar="K", help="Stop after this many rows.")
+@click.option("--match-case", is_flag=True, help="Tell capitals from small letters.")
+@opt.columns
+@opt.opening
+@opt.json
 def search(
-    url: opt.Url,
-    text: Annotated[str, Argument(metavar="TEXT", help="What to look for, literally.")],
-    count: Annotated[int | None, Option("-n", min=1, metavar="K", help="Stop after this many rows.")] = None,
-    match_case: Annotated[bool, Option("--match-case", help="Tell capitals from small letters.")] = False,
-    columns: opt.Columns = None,
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
+    url: str, text: str, count: int | None, match_case: bool, columns: list[str] | None, json: bool, **opening: Any
 ) -> None:
     """Show the rows that hold some text, with their row numbers."""
-    corpus = opened(url, config, split, connection, encoding)
+    corpus = opened(url, **opening)
     rows, damaged = _Rows(json), False
-    for found in cd.search(corpus, text, columns=opt.names(columns), match_case=match_case):
+    for found in cd.search(corpus, text, columns=columns, match_case=match_case):
         numbers = found.row_numbers[:count]
         if numbers:
             rows.show(found.table.slice(0, len(numbers)), numbers)
@@ -94,23 +87,19 @@ def search(
         if count is not None and not (count := count - len(numbers)):
             break
     if damaged:
-        raise Exit(1)
+        sys.exit(1)
 
 
-@commands.command()
-def stats(
-    url: opt.Url,
-    exact: Annotated[bool, Option("--exact", help="Read every row instead of a sample.")] = False,
-    columns: opt.Columns = None,
-    config: opt.Config = None,
-    split: opt.Split = None,
-    encoding: opt.Encoding = None,
-    connection: opt.Connection = None,
-    json: opt.Json = False,
-) -> None:
+@click.command()
+@opt.url
+@click.option("--exact", is_flag=True, help="Read every row instead of a sample.")
+@opt.columns
+@opt.opening
+@opt.json
+def stats(url: str, exact: bool, columns: list[str] | None, json: bool, **opening: Any) -> None:
     """Profile each column: null share, distinct values, and a histogram of values or lengths."""
-    corpus = opened(url, config, split, connection, encoding)
-    found = cd.stats(corpus, exact, columns=opt.names(columns))
+    corpus = opened(url, **opening)
+    found = cd.stats(corpus, exact, columns=columns)
     if json:
         say_json(found)
         return

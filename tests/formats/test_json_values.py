@@ -149,3 +149,16 @@ def test_id_lists_are_exact_or_refused(lists, spacing):
 def test_id_lists_keep_their_rows_across_steps():
     lists = [[], list(range(-9, 200_000)), [], *([n] * (n % 9) for n in range(30_000))]
     assert id_lists([json.dumps(ids).encode() for ids in lists], pa.list_(pa.int64())).to_pylist() == lists
+
+
+@given(
+    st.sampled_from([("int8", -128), ("int8", 124), ("uint16", 8), ("int64", -(2**63)), ("uint64", 2**64 - 4)]),
+    st.lists(st.lists(st.integers(0, 3)), min_size=1),
+    st.integers(0, 2),
+)
+def test_lists_of_repeating_integers_are_spelt_as_python_spells_them(start, steps, skipped):
+    kind, least = pa.type_for_alias(start[0]), start[1]
+    lists = [[least + step for step in row] for row in steps]
+    table = pa.table({"a": pa.array([[1]] * skipped + lists, pa.list_(kind))}).slice(skipped)
+    lines = [json.dumps({"a": row}, separators=(",", ":")) + "\n" for row in lists]
+    assert bytes(cd.json_lines(table)) == "".join(lines).encode()

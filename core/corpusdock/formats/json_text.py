@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusdock.base.errors import Unsupported
+from corpusdock.formats.ragged import bounds_of, cut
 from corpusdock.formats.scanning import Ints, positions
 
 TEXT = pa.large_string()
@@ -84,7 +85,8 @@ def json_text(array: pa.Array) -> pa.Array:
         keys, items = (json_text(child).fill_null("null") for child in entries.flatten().flatten())
         return _lists(entries, concat("[", keys, ",", items, "]"))
     if is_list(kind) or types.is_list_view(kind) or types.is_large_list_view(kind):
-        return _lists(array, json_text(array.flatten()))
+        items = array.flatten()
+        return _id_lists(array, items) or _lists(array, json_text(items))
     return _quoted(array)
 
 
@@ -149,11 +151,26 @@ def _escaped(text: pa.Array) -> pa.Array:
     return text
 
 
+def _item_bounds(array: pa.Array) -> Ints:
+    return bounds_of(pc.list_value_length(array).fill_null(0).to_numpy())
+
+
 def _lists(array: pa.Array, items: pa.Array) -> pa.Array:
-    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
-    offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int64())
-    lists = pa.LargeListArray.from_arrays(offsets, items.fill_null("null"), mask=array.is_null())
+    lists = pa.LargeListArray.from_arrays(_item_bounds(array), items.fill_null("null"), mask=array.is_null())
     return concat("[", pc.binary_join(lists, pa.scalar(",", TEXT)), "]")
+
+
+def _id_lists(array: pa.Array, items: pa.Array) -> pa.Array | None:
+    """Where a few integers come again and again, as token ids do, spell each one once, with its comma."""
+    if not pa.types.is_integer(items.type) or not len(items) or items.null_count or array.null_count:
+        return None
+    numbers = items.to_numpy()
+    low, high = int(numbers.min()), int(numbers.max())
+    if high - low > len(numbers) // 2 or high >= 2**62:
+        return None
+    spelt = concat(pa.array(np.arange(low, high + 1)).cast(TEXT), ",").take(numbers.astype(np.int64) - low)
+    lists = cut(spelt.buffers()[2], _bounds(spelt)[_item_bounds(array)])
+    return concat("[", pc.binary_slice(lists, 0, -1).view(TEXT), "]")
 
 
 def _objects(names: list[str], columns: list[pa.Array], end: str) -> pa.Array:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Unsupported
 from corpusdock.base.units import GIB, MIB
@@ -94,7 +96,8 @@ class _Text:
                 # Joining at the end would hold a very long row twice.
                 overflow += b"".join(taken)
                 taken.clear()
-        data = taken[0] if len(taken) == 1 else memoryview(overflow or b"".join(taken))
+        # Unlike `bytes.join`, NumPy lets other threads run while it copies.
+        data = np.concatenate(taken).data if len(taken) > 1 else taken[0] if taken else memoryview(overflow)
         if self.broken:
             # The last line before a break may be only the start of one.
             data = data[: bytes(data).rfind(b"\n") + 1]

@@ -22,7 +22,8 @@ from corpusdock.formats.mds_index import Columns, data_files
 from corpusdock.formats.mds_rows import decode_rows
 from corpusdock.formats.mds_writer import MdsWriter
 from corpusdock.formats.pointers import refuse_pointer
-from corpusdock.formats.ragged import Ints, salvage
+from corpusdock.formats.ragged import Ints
+from corpusdock.formats.salvage import salvage
 from corpusdock.stores import File
 
 __all__ = ["MdsReader", "MdsWriter", "data_files"]

@@ -1,6 +1,5 @@
 """Taking records of varying length apart, and putting them together, a batch at a time."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpusdock.base.errors import Damaged, Misfit
-from corpusdock.formats.base import Damage, Rows
+from corpusdock.base.errors import Damaged
 from corpusdock.formats.scanning import Ints as Ints
 
 BYTES = pa.large_binary()
@@ -70,29 +68,3 @@ def as_text(values: pa.Array) -> pa.Array:
         return values.cast(pa.string())
     except pa.ArrowInvalid as error:
         raise BadValue("is not UTF-8 text") from error
-
-
-def salvage(decode: Callable[[Ints], pa.Table], count: int, damage: Callable[[int, str], Damage]) -> Rows:
-    """Decode all `count` rows or, if that fails, those that are sound. `decode` takes the rows' numbers."""
-    rows = np.arange(count, dtype=np.int64)
-    faults = (BadValue, Misfit, pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
-
-    def bad(some: Ints) -> Iterator[tuple[int, str]]:
-        try:
-            decode(some)
-        except faults as error:
-            if len(some) > 1:
-                for half in np.array_split(some, 2):
-                    yield from bad(half)
-            else:
-                yield int(some[0]), str(error) if isinstance(error, BadValue) else "holds a value of the wrong type"
-
-    try:
-        return Rows(decode(rows))
-    except faults:
-        found = dict(bad(rows))
-    try:
-        sound = decode(np.delete(rows, list(found))) if len(found) < count else pa.table({})
-    except faults:
-        return Rows(pa.table({}), [damage(0, f"begins {count:,} rows that cannot be decoded together")])
-    return Rows(sound, [damage(row, cause) for row, cause in found.items()])

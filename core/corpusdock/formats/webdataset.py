@@ -15,7 +15,7 @@ from corpusdock.formats.codecs import inflate, split_codec
 from corpusdock.formats.cursor import Cursor
 from corpusdock.formats.lines import LARGEST_ROW_BYTES
 from corpusdock.formats.pointers import refuse_pointer
-from corpusdock.formats.ragged import salvage
+from corpusdock.formats.salvage import salvage
 from corpusdock.formats.webdataset_samples import Samples, Strays, without_suffix
 from corpusdock.formats.webdataset_writer import SCHEMA_MEMBER, WebDatasetWriter, blob_fields
 

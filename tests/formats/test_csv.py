@@ -178,3 +178,46 @@ def test_cells_longer_than_the_sample_and_the_block(tmp_path):
 def test_a_quoted_line_break_in_a_middle_column_of_tsv(tmp_path):
     rows = [{"id": 1, "text": "one\ntwo", "label": "x"}]
     assert read(tmp_path, "a.tsv", delimited(rows, delimiter="\t")) == (rows, [])
+
+
+_BODY = "Ann,Oslo,61,1.5\nBo,Rome,72,2.5\nCy,Bern,,3.25\n"
+_NAMES = "name,city,mass,price\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [
+        ("Details,,Values,\n" + _NAMES + _BODY, "line 2 has 'mass' above"),
+        ("Details,Details,Values,Values\n" + _NAMES + _BODY, "line 2 has 'mass' above"),
+        ("People\n\n" + _NAMES + ",,kg,$\n" + _BODY, "line 4 has 'kg' above"),
+        (_NAMES + ",,-,-\n" + _BODY, "line 2 has '-' above"),
+        ("Asked,,Answered,\nwho,what,by,how\n" + "Ann,why,Bo,so\n" * 3, "line 2 fills the gaps"),
+    ],
+)
+def test_a_header_of_two_rows_is_named_and_no_row_is_lost(local, text, sign):
+    corpus = cd.open(local.put({"a.csv": text.encode()}))
+    [note] = corpus.notes
+    assert "a.csv seems to have a header of two rows" in note and sign in note
+    assert corpus.rows().num_rows == 4 and note in corpus.info().notes and note in cd.estimate(corpus).notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{_NAMES}Di,Riga,{cell},{cell}\n{_BODY}" for cell in ("", "NA", "#N/A", "-", "?", "unknown", "<5", "12 kg")),
+        _NAMES + "Di,Riga,heavy,4.5\n" + _BODY,
+        _NAMES + "Di,Riga,heavy,dear\n" + _BODY + "Ed,Graz,light,cheap\n",
+        ",,text,label\n" + "a,b,hello,good\n" * 4,
+        "name,,text\n" + "a,b,hello\n" * 4,
+        "text\nhello\n1\n2\n3\n",
+    ],
+)
+def test_an_odd_first_row_is_not_taken_for_more_header(local, text):
+    assert cd.open(local.put({"a.csv": text.encode()})).notes == []
+
+
+@pytest.mark.parametrize(("header", "first"), [(0, "Details"), (1, "name")])
+def test_a_card_settles_which_row_is_the_header(local, header, first):
+    card = f"---\nconfigs:\n- config_name: default\n  data_files: a.csv\n  header: {header}\n---\n"
+    corpus = cd.open(local.put({"a.csv": f"Details,,Values,\n{_NAMES}{_BODY}".encode(), "README.md": card.encode()}))
+    assert corpus.notes == [] and corpus.schema.names[0] == first

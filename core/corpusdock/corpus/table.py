@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from corpusdock.base.cached import cached_property
 from corpusdock.base.control import current
-from corpusdock.base.errors import Cancelled, NotFound
+from corpusdock.base.errors import Cancelled, Damaged, NotFound, Unsupported
 from corpusdock.base.units import KIB, MIB, Figure
 from corpusdock.corpus import schemas
 from corpusdock.corpus.access import Page, Position
@@ -41,6 +41,14 @@ class SplitTable:
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {file.entry.path: number for number, file in reversed(list(enumerate(self.files)))}
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the reader of the first file has to say. The files of a split are mostly written alike."""
+        try:
+            return open_reader(self.store, self.files[0]).notes() if self.files else []
+        except (Damaged, Unsupported):
+            return []  # Whoever reads its rows is told.
 
     def holds(self, path: str) -> bool:
         return path in self._numbers

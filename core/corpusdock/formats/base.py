@@ -170,6 +170,10 @@ class Reader(ABC):
         """Return the number of rows, where metadata gives it."""
         return None
 
+    def notes(self) -> list[str]:
+        """Return what a user should be told of a guess that was made in reading the file."""
+        return []
+
     def row_groups(self) -> list[tuple[int, int]] | None:
         """Return the first byte and the row count of each run of rows that can be read alone, where metadata does.
 

@@ -140,6 +140,14 @@ class CsvReader(Reader):
     def enterable(self) -> bool:
         return self._text.seekable
 
+    def notes(self) -> list[str]:
+        if not (doubt := self._dialect.doubt):
+            return []
+        return [
+            f"{self.file.url} seems to have a header of two rows: {doubt}. That line is read as data. "
+            "If it holds names or units, join the two rows into one."
+        ]
+
     def blocks(self, reading: Reading) -> Iterator[Block]:
         url = self.file.url
         held: Run | None = None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from corpusdock.base.errors import Damaged, Unsupported
@@ -19,6 +19,8 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(e[-+]?\d+)?\s*", re.I)
+_ODD_VALUE = re.compile(r"\W*(\d.*|n/?[ad]|nan?|nil|null|none|unknown|missing|inf(inity)?|tb[ad])\W*|[-–—?.\s]*", re.I)
+"""What stands in for a number in a row of data, as a name or a unit does not."""
 _DECLARATION = re.compile(rb'"?sep=(.)"?[,;\t]*\r?\n', re.I)
 
 
@@ -31,6 +33,8 @@ class Dialect:
     named: int
     """How many columns come before those that only pad the header."""
     keeps_empty_rows: bool = False
+    doubt: str = ""
+    """Why the first row may be more of the header."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ def detect(url: str, name: str, head: bytes, whole: bool, options: Mapping[str, 
     cells, spark = rows[0].cells, bool(options.get("spark"))
     if len(cells) > MOST_COLUMNS:
         raise Unsupported(f"{url} has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    doubt = _second_header(rows, skipped) if header == "infer" and not (given or spark) else ""
     if header is None or (header == "infer" and (given or (spark and not _names_numbers(rows)))):
         cells = [f"_c{index}" if spark else str(index) for index in range(len(cells))]
     else:
@@ -96,7 +101,7 @@ def detect(url: str, name: str, head: bytes, whole: bool, options: Mapping[str, 
     cells = [str(cell) for cell in given or cells]
     named = max((index + 1 for index, cell in enumerate(cells) if cell), default=len(cells))
     names = unique_names([cell or f"Unnamed: {index}" for index, cell in enumerate(cells)])
-    return Dialect(syntax, names, skipped, named, keeps_empty_rows=spark)
+    return Dialect(syntax, names, skipped, named, keeps_empty_rows=spark, doubt=doubt)
 
 
 def _syntax(url: str, separator: str, head: bytes, options: Mapping[str, Any]) -> Syntax:
@@ -141,6 +146,25 @@ def _names_numbers(rows: list[_Record]) -> bool:
         top and not _NUMBER.fullmatch(top) and any(rest) and all(map(_NUMBER.fullmatch, filter(None, rest)))
         for top, *rest in columns
     )
+
+
+def _second_header(rows: list[_Record], skipped: int) -> str:
+    """Return the sign, if there is one, that the row below the header holds names or units."""
+    if len(rows) < 4 or len(rows[0].cells) < 2 or any(map(_NUMBER.fullmatch, rows[1].cells)):
+        return ""
+    top, second, *rest = ([cell.strip() for cell in row.cells] for row in rows)
+    line = f"line {skipped + rows[1].last_line:,}"
+    only_dashes = set(second) <= {"", "-"}
+    for cell, *below in zip(second, *(row for row in rest if len(row) >= len(second)), strict=False):
+        numbers = list(filter(None, below))
+        named = cell and (only_dashes or not _ODD_VALUE.fullmatch(cell))
+        if named and len(numbers) > 1 and all(map(_NUMBER.fullmatch, numbers)):
+            return f"{line} has {cell[:40]!r} above a column of numbers"
+    # A spreadsheet leaves all but the start of a merged cell empty. An index has no name either, but comes first.
+    merged = list(dropwhile(lambda cell: not cell, top)).count("")
+    if merged > 1 and len(second) == len(top) and all(second) and _is_header(second):
+        return f"{line} fills the gaps in the line above it"
+    return ""
 
 
 def _may_be_header(title: _Record, rows: list[_Record]) -> bool:

@@ -73,6 +73,9 @@ class PartitionedReader(Reader):
     def row_count(self) -> int | None:
         return self._inner.row_count()
 
+    def notes(self) -> list[str]:
+        return self._inner.notes()
+
     def row_groups(self) -> list[tuple[int, int]] | None:
         return self._inner.row_groups()
 

@@ -50,6 +50,7 @@ from .estimating.ways import Part as Part
 from .estimating.ways import Way as Way
 from .formats.base import Damage as Damage
 from .formats.cells import cells as cells
+from .formats.cells import type_name as type_name
 from .formats.json_text import json_lines as json_lines
 from .formats.registry import compressions as compressions
 from .formats.registry import format_of as format_of

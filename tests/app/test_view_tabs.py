@@ -1,4 +1,6 @@
+import io
 import json
+import tarfile
 
 import pyarrow as pa
 import pytest
@@ -168,3 +170,21 @@ def test_the_filter_of_a_search_keeps_the_rows_that_it_finds(local, text, match_
     found = [row for each in cd.search(corpus, text, match_case=match_case) for row in each.row_numbers]
     check_condition(condition := condition_of_search(corpus.schema, text, match_case), corpus.schema)
     assert matches(condition, corpus.rows(0, 100)).nonzero()[0].tolist() == found
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.tar"])
+def test_columns_of_a_remote_corpus_come_from_a_sample(s3, s3_relay, viewer, until, name):
+    if name == "a.jsonl":
+        data, kinds = jsonl([{"text": "x" * 2000, "score": 0.5}] * 30_000), {"text": "string", "score": "float64"}
+    else:
+        with tarfile.open(fileobj=(sink := io.BytesIO()), mode="w") as archive:
+            for number in range(6000):
+                member = tarfile.TarInfo(f"{number}.jpg")
+                member.size = 9000
+                archive.addfile(member, io.BytesIO(bytes(member.size)))
+        data, kinds = sink.getvalue(), {"jpg": "binary"}
+    viewer.open(s3.put({name: data}))
+    pane = viewer.tab("Columns")
+    until(lambda: "from a sample" in pane.status.text() and viewer.header.estimate.text())
+    assert kinds.items() <= {each.name: each.type for each in pane.cards.profiles.profile.columns}.items()
+    assert s3_relay.bytes_down < len(data) / 2

@@ -150,7 +150,7 @@ class Corpus:
 
     @property
     def notes(self) -> list[str]:
-        """What a user should be told about where these rows come from."""
+        """What a user should be told about where these rows come from, and how they were read."""
         layout = self._layout()
         splits = [self.chosen_split] if self.chosen_split else self.splits
         partial = [name for name in splits if layout.is_partial(self.config, name)]
@@ -159,7 +159,7 @@ class Corpus:
             for name in splits:
                 if absent := absent_shards([file.entry.path for file in layout.splits(self.config).get(name, [])]):
                     notes.append(f"Going by their names, {name!r} lacks {plural(absent, 'shard')}.")
-        return notes
+        return notes + self._table(layout).notes
 
     @property
     def damage(self) -> list[Damage]:
@@ -207,13 +207,19 @@ class Corpus:
         return schemas.described(schema, card_features(layout.card.metadata, self.config))
 
     @property
+    def stated_features(self) -> dict[str, dict[str, Any]]:
+        """`features` without the rows that finding a schema can take. Columns that nothing describes may be absent."""
+        layout = self._layout()
+        if schemas.is_declared(self.place.store, self._table(layout).files):
+            return self.features
+        told = card_features(layout.card.metadata, self.config)
+        # The files in a zip may state features of their own.
+        return schemas.described(self.page(0, 100).table.schema, told) if told or self.format == "zip" else {}
+
+    @property
     def class_labels(self) -> dict[str, list[str]]:
-        """The class names of each labelled column. Unlike `features`, this never reads a text format whole."""
-        if self.format in ("jsonl", "json", "csv", "text"):
-            told = card_features(self._layout().card.metadata, self.config)
-            features = schemas.described(self.page(0, 100).table.schema, told) if told else {}
-        else:
-            features = self.features
+        """The class names of each labelled column."""
+        features = self.stated_features
         return {name: list(map(str, f["names"])) for name, f in features.items() if f.get("_type") == "ClassLabel"}
 
     def row_count(self) -> Figure:

@@ -52,6 +52,11 @@ def whole_shape(
     return shape
 
 
+def is_declared(store: Store, files: Sequence[DataFile]) -> bool:
+    """Whether the first file states its schema, so that no row need be read for it."""
+    return _declared(store, files[:1]) is not None
+
+
 def _key(store: Store, files: Sequence[DataFile]) -> bytes:
     return cache.digest("shape", [cache.file_key(store, file) for file in files])
 

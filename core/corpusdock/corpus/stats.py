@@ -28,6 +28,7 @@ from corpusdock.corpus.sampling import take_sample
 from corpusdock.corpus.sql import Session, attended, session
 from corpusdock.corpus.sql_table import gathered
 from corpusdock.corpus.sql_types import duckdb_type, to_duckdb
+from corpusdock.formats.cells import type_name
 from corpusdock.formats.json_text import is_json, is_list, json_text
 from corpusdock.formats.shapes import empty_table, take_rows
 
@@ -58,6 +59,8 @@ class ColumnStats:
 
     name: str
     type: str
+    type_name: str
+    """The type in a word or two."""
     nulls: int
     null_share: float
     distinct: int
@@ -261,6 +264,7 @@ class _Profile:
             yield ColumnStats(
                 name=field.name,
                 type=str(field.type),
+                type_name=type_name(field.type),
                 nulls=nulls,
                 null_share=nulls / max(self.rows, 1),
                 distinct=distinct,

@@ -20,6 +20,22 @@ def cells(column: pa.ChunkedArray, width: int = 200) -> list[str | None]:
     ]
 
 
+def type_name(kind: pa.DataType) -> str:
+    """Name a type in a word or two."""
+    if pa.types.is_dictionary(kind):
+        return type_name(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        name: str = kind.extension_name
+        return name.removeprefix("arrow.") if name.startswith("arrow.") else type_name(kind.storage_type)
+    if pa.types.is_struct(kind) or pa.types.is_map(kind):
+        return str(kind).partition("<")[0]
+    if pa.types.is_nested(kind) and kind.num_fields == 1:
+        return f"list of {type_name(kind.value_type)}"
+    return {"double": "float64", "float": "float32", "halffloat": "float16"}.get(str(kind), str(kind)).removeprefix(
+        "large_"
+    )
+
+
 def _text(array: pa.Array) -> pa.Array:
     if array.type in _STRING:
         return array.cast(pa.large_string())

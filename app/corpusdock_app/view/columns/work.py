@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import corpusdock as cd
-from corpusdock_app.view.rows.blocks import one_line, type_name
+from corpusdock_app.view.rows.blocks import one_line
 from corpusdock_app.view.work import Handle, Tick, only, ticking
 
 _MEDIA = ("Image", "Audio", "Video", "Pdf")
@@ -57,15 +57,10 @@ def _profile(column: "cd.ColumnStats", kind: str, labels: list[str]) -> ColumnPr
 def profile(handle: Handle, exact: bool) -> Iterator[Tick[Profile]]:
     def run(_: object) -> Profile:
         corpus = only(handle)
-        try:
-            found = cd.stats(corpus, exact)
-        except cd.Misfit:
-            corpus.scan_schema()
-            found = cd.stats(corpus, exact)
-        labels = corpus.class_labels
-        kinds = {field.name: type_name(field.type) for field in corpus.schema}
-        kinds |= {name: f["_type"].lower() for name, f in corpus.features.items() if f.get("_type") in _MEDIA}
-        columns = [_profile(c, kinds.get(c.name, c.type), labels.get(c.name, [])) for c in found.columns]
+        # `corpus.schema` and `corpus.features` would download a small corpus whole.
+        found, labels = cd.stats(corpus, exact), corpus.class_labels
+        media = {name: f["_type"].lower() for name, f in corpus.stated_features.items() if f.get("_type") in _MEDIA}
+        columns = [_profile(c, media.get(c.name, c.type_name), labels.get(c.name, [])) for c in found.columns]
         return Profile(found.exact, found.profiled_rows, found.rows, columns)
 
     return ticking(run)

@@ -55,24 +55,6 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else text.translate(_ON_ONE_LINE)
 
 
-def type_name(kind: "pa.DataType") -> str:
-    """Name a type in a word or two."""
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(kind):
-        return type_name(kind.value_type)
-    if isinstance(kind, pa.BaseExtensionType):
-        name: str = kind.extension_name
-        return name.removeprefix("arrow.") if name.startswith("arrow.") else type_name(kind.storage_type)
-    if pa.types.is_struct(kind) or pa.types.is_map(kind):
-        return str(kind).partition("<")[0]
-    if pa.types.is_nested(kind) and kind.num_fields == 1:
-        return f"list of {type_name(kind.value_type)}"
-    return {"double": "float64", "float": "float32", "halffloat": "float16"}.get(str(kind), str(kind)).removeprefix(
-        "large_"
-    )
-
-
 def _chat_line(messages: "pa.Array", spelling: tuple[str, str]) -> str:
     import pyarrow as pa
 
@@ -92,7 +74,7 @@ def shown(name: str, values: "pa.ChunkedArray") -> tuple[Column, list[str | None
         contents = [None if data is None else content_of(data) for data in map(bytes_in, values)]
         if kinds := {content.kind for content in contents if content}:
             cells = [str(content) if content else text for content, text in zip(contents, cells, strict=True)]
-            media = next((each for each in ("image", "audio", "video") if each in kinds), type_name(kind))
+            media = next((each for each in ("image", "audio", "video") if each in kinds), cd.type_name(kind))
             return Column(name, media, "image" if media == "image" else "bytes"), cells
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         fields = set(kind.value_type.names) if types.is_struct(kind.value_type) else set()
@@ -102,14 +84,14 @@ def shown(name: str, values: "pa.ChunkedArray") -> tuple[Column, list[str | None
                 for row, text in zip(values, cells, strict=True)
             ]
             return Column(name, "conversation", "nested"), cells
-        if "float" in type_name(kind):
+        if "float" in cd.type_name(kind):
             cells = [
                 text and _LONG_FRACTION.sub(lambda found: f"{float(found[0]):.4g}", text).replace(",", ", ")
                 for text in cells
             ]
     number = types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
     nested = types.is_nested(kind) or isinstance(kind, pa.JsonType)
-    return Column(name, type_name(kind), "number" if number else "nested" if nested else "text"), cells
+    return Column(name, cd.type_name(kind), "number" if number else "nested" if nested else "text"), cells
 
 
 def block_of(key: Key, table: "pa.Table", numbers: Sequence[int]) -> Block:

@@ -202,3 +202,14 @@ def test_one_even_file_has_a_narrow_range_however_its_size_divides(spare, local)
 def test_settings_that_a_job_would_refuse_are_refused(options, local):
     with pytest.raises(cd.UsageError):
         cd.estimate(local.put({"a.jsonl": b'{"a": 1}\n'}), **options)
+
+
+@pytest.mark.parametrize("below", ["", "deeper/still"])
+def test_a_file_is_refused_as_the_destination_in_the_words_of_shard(local, tmp_path, below):
+    source = local.put({"a.jsonl": b'{"text": "a"}\n'})
+    (taken := tmp_path / "taken").write_text("mine")
+    with pytest.raises(cd.Refused, match="taken is a file") as sharding:
+        cd.shard(source, taken / below, start=False)
+    with pytest.raises(cd.Refused) as estimating:
+        cd.estimate(source, dest=taken / below)
+    assert str(estimating.value) == str(sharding.value)

@@ -2,11 +2,12 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from PySide6.QtCore import QEventLoop, QPoint, QTimer
 from PySide6.QtWidgets import QDialog, QMenu
-from view_scenes import SCENES
+from view_scenes import SCENES, sightings
 
 import corpusdock as cd
 from corpusdock_app.browse.location import Location
@@ -30,6 +31,13 @@ def until(condition):
         if time.monotonic() > deadline:
             raise TimeoutError("A scene never became ready.")
         pause(0.03)
+
+
+def aside(work, *arguments):
+    """Do slow work of the script's own off the window's thread, so that a logged stall is the window's."""
+    with ThreadPoolExecutor(1) as pool:
+        until((future := pool.submit(work, *arguments)).done)
+    return future.result()
 
 
 class Tour(ExitStack):
@@ -97,6 +105,7 @@ class Tour(ExitStack):
         self.window.go(Location(page="storage"))
         until(lambda: self.window.findChild(StoragePage) and self.window.findChild(StoragePage).held)
         yield "storage"
+        aside(sightings, self.home)
         for name, scene in SCENES.items():
             scene(self._corpus, self.home, until)
             yield f"view-{name}"
@@ -174,8 +183,8 @@ class Tour(ExitStack):
         jobs = self.window.jobs
         paused = cd.copy(REPO, f"{BUCKET}/mirror/harbour-logs", limit_rate="200kB")
         until(lambda: paused.status().done_bytes > 300_000)
-        paused.pause()
-        (self.home / "radio.tar").write_bytes(os.urandom(90_000_000))
+        aside(paused.pause)
+        aside(lambda: (self.home / "radio.tar").write_bytes(os.urandom(90_000_000)))
         running = cd.copy(self.home / "radio.tar", f"{BUCKET}/harbour-radio", limit_rate="4MB")
         # The log of the upload would show its local path, so the paused job is the one selected.
         jobs.select(paused.id)
@@ -188,7 +197,7 @@ class Tour(ExitStack):
         jobs.do("cancel")
         yield "give-up"
         self._dialog().reject()
-        running.cancel()
+        aside(running.cancel)
         yield from self._card()
 
     def _card(self):

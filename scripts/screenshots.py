@@ -47,7 +47,7 @@ def picture(window):
 def take(folder, scale, names):
     from PIL import Image
     from PySide6.QtWidgets import QApplication
-    from screenshot_tour import Tour, pause
+    from screenshot_tour import Tour, aside, pause
 
     from corpusdock_app.look.theme import even_out_fonts
 
@@ -60,7 +60,7 @@ def take(folder, scale, names):
                 tour.window.change("theme", mode)
                 pause(0.08)
                 path = folder / f"{name}-{mode}{'@2x' * (scale == 2)}.png" if folder else DOCS / f"{name}.png"
-                picture(tour.window).save(str(path))
+                aside(picture(tour.window).toImage().save, str(path))
                 if not folder:
                     Image.open(path).convert("RGB").save(path, optimize=True)
             if folder is None and name == list(FOR_THE_DOCS)[-1]:

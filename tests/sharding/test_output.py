@@ -186,3 +186,8 @@ def test_a_tasks_message_is_small_however_many_its_files(source, sharded, monkey
 def test_halving_lines_does_not_copy_a_huge_row():
     whole = joined([Lines(b"{}\n", 1), Lines(b"{}\n{}\n", 2)])
     assert all(half.data.obj is whole.data.obj for half in whole.halves())
+
+
+def test_a_job_passes_on_what_the_source_has_to_say(local, tmp_path):
+    url = local.put({"a.csv": b"name,mass\n,kg\nAnn,61\nBo,72\nCy,80\n"})
+    assert "header of two rows" in cd.shard(url, tmp_path / "out", start=False).run().notes[-1]

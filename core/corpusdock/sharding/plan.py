@@ -42,6 +42,8 @@ class ShardPlan(Struct, frozen=True, kw_only=True):
     config: str
     split: str | None
     unassigned: list[str]
+    notes: list[str] = []
+    """The corpus's own."""
     overwrite: bool
     public: bool
     output_bytes: int = 0
@@ -134,6 +136,7 @@ def plan_shard(
         config=corpus.config,
         split=corpus.chosen_split,
         unassigned=corpus.unassigned,
+        notes=corpus.notes,
         overwrite=overwrite,
         public=public,
         output_bytes=0 if destination.store.remote else need.output_bytes.value,

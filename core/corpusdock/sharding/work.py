@@ -238,4 +238,4 @@ class ShardWork:
             notes.append(f"In no split, and not sharded: {some_of(plan.unassigned)}.")
         if added:
             notes.append(f"Added since the job began, and not sharded: {some_of(list(added))}.")
-        return notes
+        return notes + plan.notes

@@ -110,7 +110,7 @@ def run_case(folder, case, kind, size_bytes, *, with_peers, runs):
     ours = timed([*PROGRAM, "shard", source, out, "--to", to])
     yield line("Corpusdock", ours, "", "")
     floor = floor_seconds(source, out)
-    yield case, kind, cd.format_size(size_bytes), "Codecs and SHA-256 alone", f"{floor:.2f}", *[""] * 5
+    yield case, kind, cd.format_size(size_bytes), "The floor", f"{floor:.2f}", *[""] * 5
     for name, command, target in peers(to, kind, source, out) if with_peers else ():
         theirs = timed(command, reports_time=to == "mds")
         target = target if size_bytes >= 10**9 else 1

@@ -5,6 +5,7 @@ import os
 import sysconfig
 import tempfile
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -121,7 +122,8 @@ def corpus(kind, size_bytes, suffix="jsonl", files=4):
     draft, source = Path(tempfile.mkdtemp(dir=DATA)), tables(kind)
     for number in range(files):
         path = draft / f"part-{number:05d}.{suffix}"
-        batches = (next(source) for _ in range(max(round(size_bytes / files / _BATCH_BYTES), 1)))
+        wanted = size_bytes / files / _BATCH_BYTES
+        batches = (table[: int(len(table) * min(wanted, 1))] for table in islice(source, max(round(wanted), 1)))
         if suffix == "parquet":
             with pq.ParquetWriter(path, (first := next(batches)).schema, compression="zstd") as writer:
                 writer.write_table(first)

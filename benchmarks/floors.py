@@ -1,16 +1,23 @@
-"""The least time that a conversion can take: its codecs and its SHA-256 alone, spread perfectly over the cores."""
+"""The least time that a conversion in Python over Arrow can take.
+
+That is importing pyarrow, and then the codecs, SHA-256 and the disk alone, spread perfectly over the cores.
+"""
 
 import hashlib
+import os
+import sys
+import tempfile
 import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from isal import igzip
 
-from benchmarks.harness import folder_bytes
+from benchmarks.harness import folder_bytes, measure
 from corpusdock.base.threads import cores
 
 _SAMPLE_BYTES = 64_000_000
+_STEP_BYTES = 2**22
 
 
 def _cpu_seconds(step, *arguments, **options):
@@ -60,11 +67,31 @@ def _writing(path):
     return hashing + seconds / sum(size for _, _, size in groups)
 
 
+def _fetching(path):
+    """Return the CPU seconds for each byte read from the page cache."""
+    with path.open("rb", buffering=0) as file:
+        step = bytearray(_STEP_BYTES)
+        return _cpu_seconds(lambda: [file.readinto(step) for _ in range(_SAMPLE_BYTES // _STEP_BYTES)]) / file.tell()
+
+
+def _storing(folder):
+    """Return the CPU seconds and the seconds for each byte written and synced."""
+    step = os.urandom(_STEP_BYTES)
+    started = time.perf_counter()
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        cpu_seconds = _cpu_seconds(file.writelines, [step] * (_SAMPLE_BYTES // _STEP_BYTES))
+        cpu_seconds += _cpu_seconds(os.fsync, file)
+        return cpu_seconds / file.tell(), (time.perf_counter() - started) / file.tell()
+
+
 def floor_seconds(source, out):
-    """Scale up from the start of each folder's largest file. Parsing JSON, the disk and start-up count as free."""
+    """Scale up from the start of each folder's largest file. Parsing and writing JSON count as free."""
 
     def cost(rate, folder):
         largest = max((path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
-        return rate(largest) * folder_bytes(folder)
+        return min(rate(largest) for _ in range(3)) * folder_bytes(folder)
 
-    return (cost(_reading, source) + cost(_writing, out)) / cores()
+    storing, waiting = (min(rates) * folder_bytes(out) for rates in zip(*map(_storing, [out] * 5), strict=True))
+    working = cost(_fetching, source) + cost(_reading, source) + cost(_writing, out) + storing
+    importing = min(measure([sys.executable, "-c", "import pyarrow"]).seconds for _ in range(3))
+    return importing + max(working / cores(), waiting)

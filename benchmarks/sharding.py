@@ -46,7 +46,7 @@ def pipeline(folder, sizes):
     assert token_counts(out) == counts
     work = "Gzip JSONL to holdout, shuffled, tokenised shards"
     yield work, f"{theirs.seconds / ours.seconds:.1f}x `datasets` ({ours.seconds:.1f} s, {theirs.seconds:.1f} s)", "3x"
-    yield "Its codecs, SHA-256 and tokenizer alone", f"{floor:.1f} s", ""
+    yield "Its floor, with the tokenizer", f"{floor:.1f} s", ""
     yield "Its peak disk", f"{ours.peak_disk_bytes / theirs.peak_disk_bytes:.0%} of `datasets`", "50%"
 
 
@@ -70,7 +70,7 @@ def tokenising(folder, sizes):
         work = f"Parquet to tokens, {kind}"
         yield work, f"{theirs / ours:.1f}x `datasets.map` on loaded rows ({ours:.1f} s, {theirs:.1f} s)", "2x"
         yield work, f"{bare / ours:.0%} of `encode_batch` ({bare:.1f} s)", "85%"
-        yield "Its codecs, SHA-256 and tokenizer alone", f"{floor + bare:.1f} s", ""
+        yield "Its floor, with the tokenizer", f"{floor + bare:.1f} s", ""
 
 
 def memory(folder, sizes):

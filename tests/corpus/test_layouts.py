@@ -1,5 +1,6 @@
 import json
 import random
+import socket
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 import corpusdock as cd
+from corpusdock.base.threads import spawn
 from corpusdock.corpus.globs import Glob
 from corpusdock.corpus.matching import matched_files
 from tests.corpus.files import csv, ids, jsonl, names, parquet
@@ -222,3 +224,17 @@ def test_a_card_is_read_whole_however_much_comes_beside_the_listing(site, paddin
 
 def test_an_empty_card_is_no_fault(site):
     assert ids(cd.open(site.put({"README.md": b"", "a.jsonl": jsonl()})).rows()) == [0]
+
+
+@pytest.mark.parametrize(
+    ("url", "variable"), [("s3://bucket/a", "AWS_ENDPOINT_URL"), ("hf://datasets/a/b", "HF_ENDPOINT")]
+)
+def test_opening_is_cancelled_without_waiting_for_a_silent_server(monkeypatch, url, variable):
+    control = cd.Control(stall_s=3600)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{server.getsockname()[1]}")
+        with control.active():
+            opening = spawn(lambda: cd.open(url))
+        with server.accept()[0]:
+            control.cancel()
+            assert isinstance(opening.exception(60), cd.Cancelled)

@@ -4,15 +4,14 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
-from corpusdock.base.errors import CorpusdockError, Denied, NotFound, Unsupported
+from corpusdock.base.errors import Denied, NotFound, Unsupported
 from corpusdock.base.threads import ordered_map, spawn
-from corpusdock.base.units import MIB
 from corpusdock.corpus.assignment import CONVERSION, MEDIA, READABLE, Layout
 from corpusdock.corpus.card import CARD, CARD_OVERRIDES, read_card
+from corpusdock.corpus.early_card import EarlyCard
 from corpusdock.corpus.globs import Glob
 from corpusdock.corpus.listing import FIRST_ENTRIES, Listing
 from corpusdock.corpus.manifest import INCOMPLETE, MANIFEST, read_manifest
@@ -31,13 +30,14 @@ class Survey:
     """One listing of an address, shared by every config and split opened from it."""
 
     def __init__(
-        self, place: Place, root: Place, listing: Listing, encoding: str | None, *, chosen: bool = False
+        self, place: Place, root: Place, listing: Listing, encoding: str | None, early_card: EarlyCard | None = None
     ) -> None:
+        """Without `early_card`, the files were chosen by name, and no card applies."""
         self.place = place
         self.root = root
         self.listing = listing
         self.notes: list[str] = []
-        self._chosen = chosen
+        self._early_card = early_card
         self._encoding = encoding
         self._found: dict[str, Entry] = {}
         """Files looked up ahead of the listing."""
@@ -48,12 +48,8 @@ class Survey:
         self._card = cache(read_card)
         self._manifest = cache(read_manifest)
         weakref.finalize(self, listing.close)
-        self._early_card: tuple[bytes, str | None] | None = None
-        # No row can be asked for until the card is known, so it is not left until the listing names it.
-        with suppress(CorpusdockError):
-            self._early_card = None if chosen else root.store.peek(join(root.path, CARD), MIB)
         listing.wait(FIRST_ENTRIES)
-        if not listing.complete and not chosen:
+        if not listing.complete and early_card:
             with listing.held_back():
                 self._look_ahead()
 
@@ -98,26 +94,22 @@ class Survey:
 
     def _lay_out(self, listed: list[Entry], complete: bool) -> Layout:
         entries = ({} if complete else self._found) | {self.root.relative(entry): entry for entry in listed}
-        if self._chosen:
+        if not self._early_card:
             return Layout(self.root, entries, complete=complete, chosen=True, encoding=self._encoding)
         card, overrides, manifest = (
             File(self.root.store, entries[name]) if name in entries else None
             for name in (CARD, CARD_OVERRIDES, MANIFEST)
         )
-        if card and self._early_card:
-            content, version = self._early_card
-            if len(content) == card.size_bytes and version in (None, card.entry.version):
-                card = replace(card, content=content)
         # While the marker is there, the manifest may be an earlier job's or half written.
         ours = spawn(partial(self._manifest, manifest)) if manifest and INCOMPLETE not in entries else None
-        text = self._card(card, overrides)
+        text = self._card(self._early_card.fill(card), overrides)
         written = ours.result() if ours else None
         return Layout(self.root, entries, complete=complete, card=text, manifest=written, encoding=self._encoding)
 
     def until(self, ready: Callable[[Layout], bool], config: str | None, split: str) -> Layout:
         """Return the first layout that is `ready` or complete, going straight to where a split's files should be."""
         layout = self.layout()
-        if not layout.complete and not ready(layout) and not self._chosen:
+        if not layout.complete and not ready(layout) and self._early_card:
             listed = layout.card_configs.get(config or layout.configs[0])
             patterns = (listed.patterns or {}).get(split) if listed else None
             folder = Glob(patterns[0]).folder if patterns else join(listed.folder if listed else "", split)
@@ -141,14 +133,13 @@ def discover(place: Place, encoding: str | None = None) -> Survey:
     """Start listing an address, and return once there is enough to go on."""
     root = root_of(place)
     if root.path != place.path:
-        return Survey(place, root, Listing(partial(pattern_pages, place, root)), encoding, chosen=True)
+        return Survey(place, root, Listing(partial(pattern_pages, place, root)), encoding)
     # The name is nearly always right about which it is, and asking first would cost a round trip or two.
     if format_of(place.path) and (entry := place.store.stat(place.path)).kind == "file":
         return _one_file(place, entry, encoding)
+    card = EarlyCard(place)
     try:
-        # The listing and the card would otherwise each ask which commit to read.
-        place.store.pinned()
-        survey = Survey(place, place, Listing(partial(place.store.pages, place.path, recursive=True)), encoding)
+        survey = Survey(place, place, Listing(card.pages), encoding, card)
     except NotFound:
         if place.store.stat(place.path).kind == "file":
             raise Unsupported(f"{place.url} is not in a format that Corpusdock reads ({READABLE}).") from None
@@ -160,7 +151,7 @@ def _one_file(place: Place, entry: Entry, encoding: str | None) -> Survey:
     folder = Place(place.store, entry.path.rpartition("/")[0] or "/" * entry.path.startswith("/"))
     listing = Listing(lambda: iter([[entry]]))
     listing.wait()
-    return Survey(place, folder, listing, encoding, chosen=True)
+    return Survey(place, folder, listing, encoding)
 
 
 def _instead_of_script(survey: Survey) -> Survey | None:

@@ -26,6 +26,7 @@ def test_jobs_take_their_turns_in_order(source, tmp_path, home):
     ends = [job.wait().updated_at for job in later]
     assert ends == sorted(ends)
     wait_until(lambda: not leftovers(home), "the runners to tidy up")
+    corpusdock("jobs", "remove", "", status=2)
     corpusdock("jobs", "remove", first.id)
     assert cd.remove_finished_jobs() == 3
     assert cd.list_jobs() == []

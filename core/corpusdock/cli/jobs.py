@@ -38,6 +38,9 @@ def jobs(action: Action, job_id: str | None, json: bool) -> None:
     if action is Action.limit:
         _limit(job_id, json)
         return
+    if job_id == "":
+        # An unset variable in a script must not stand for every job, or for the only one.
+        raise cd.UsageError("The job's ID is empty. `corpusdock jobs` lists them.")
     if action is Action.remove:
         cd.get_job(job_id).remove() if job_id else cd.remove_finished_jobs()
         return

@@ -6,6 +6,7 @@ import shiboken6
 from PySide6.QtCore import QObject
 
 from tests.app import tasks
+from tests.support.waiting import wait_until
 
 
 def test_results_end_with_done_and_errors_carry_their_class(background, until):
@@ -55,9 +56,11 @@ def test_a_crash_is_reported_and_the_lane_works_again(background, until):
 def test_a_stall_is_logged_with_its_place(background, until, caplog, capfd):
     caplog.set_level("INFO")
 
+    dumped = []
+
     def dawdle(_):
-        time.sleep(0.6)
+        dumped.append(wait_until(lambda: "in dawdle" in capfd.readouterr().err, "the stack"))
 
     background.submit("a", abs, 1, on_result=dawdle, on_error=print)
-    until(lambda: "in dawdle" in capfd.readouterr().err)
+    until(lambda: dumped)
     assert "stalled" in caplog.text

@@ -36,8 +36,8 @@ def profile(shell):
 
 @pytest.mark.parametrize("shell", PROFILES)
 def test_tab_completes(tmp_path, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"needs {shell}")
+    if not (shutil.which(shell) and shutil.which("setsid")):
+        pytest.skip(f"needs {shell} and setsid")
     program = tmp_path / "corpusdock"
     program.write_text(f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n')
     program.chmod(0o755)

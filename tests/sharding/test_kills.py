@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import psutil
 import pytest
 
 import corpusdock as cd
@@ -60,13 +61,16 @@ def test_kills_in_every_pass(source, local, tmp_path):
     assert local.files() == undisturbed(tmp_path, url, *arguments)
 
 
-def test_a_kill_while_publishing(source, s3, tmp_path):
+def test_a_kill_while_publishing(source, s3, s3_relay, tmp_path):
     url, arguments = source.put({"a.jsonl": jsonl(ROWS[:3000])}), ["--to=mds", "--shard-size=12kB"]
 
     def half_published():
         return s3.client.list_objects_v2(Bucket=s3.bucket, Prefix="corpus/train", MaxKeys=1)["KeyCount"]
 
+    kill_after("^ publishing", 1, "shard", url, s3.url, *arguments)
+    s3_relay.delay_s = 0.4
     kill_when(half_published, "shard", url, s3.url, *arguments)
+    s3_relay.delay_s = 0
     with pytest.raises(cd.Incomplete):
         cd.open(s3.url)
     corpusdock("shard", url, s3.url, *arguments)
@@ -134,10 +138,12 @@ def test_a_cluster_gives_the_same_bytes_through_a_lost_worker_and_a_lost_runner(
     with cluster.client() as client:
         pids = client.run(os.getpid)
         wait_until(staged(before + 5), "more shards")
+        # Suspended workers cannot finish their tasks before they are killed.
+        for worker in workers:
+            psutil.Process(worker.pid).suspend()
         busy = wait_until(lambda: [pids[name] for name, keys in client.processing().items() if keys], "a task")
     for worker in workers:
-        if worker.pid in busy:
-            worker.kill()
+        worker.kill() if worker.pid in busy else psutil.Process(worker.pid).resume()
     job.wait(90)
     assert any("worker of the cluster was lost" in message for _, message in job.log())
     assert local.files() == undisturbed(tmp_path, url, *options)

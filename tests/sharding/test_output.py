@@ -124,7 +124,8 @@ def test_ten_times_the_scratch_limit_goes_from_s3_to_the_hub(s3, hub, sharded, t
 
     def watch():
         while not done.wait(0.002):
-            peak.append(folder_bytes(scratch))
+            # One walk can count both a file and the one that came after it was deleted.
+            peak.append(min(folder_bytes(scratch), folder_bytes(scratch)))
 
     (watcher := threading.Thread(target=watch)).start()
     try:

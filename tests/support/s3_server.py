@@ -1,12 +1,14 @@
 """An S3 server on 127.0.0.1: MinIO, or moto's where MinIO cannot be had."""
 
 import os
+import secrets
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import botocore.session
@@ -19,8 +21,10 @@ MINIO = shutil.which("minio", path=os.pathsep.join([str(_TOOLS), os.environ.get(
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Choose below the ports that the system hands out, so that no client takes it while its server restarts."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 20_000 + secrets.randbelow(12_000))) as probe:
+            return probe.getsockname()[1]
 
 
 class S3Server:

@@ -11,7 +11,7 @@ out.mkdir()
 if peer == "polars":
     import polars
 
-    polars.scan_ndjson(files).sink_parquet(out / "0.parquet", compression="zstd", compression_level=1)
+    polars.scan_ndjson(files).sink_parquet(out / "0.parquet", compression="zstd", compression_level=1, statistics=False)
 elif peer == "duckdb":
     import duckdb
 
@@ -32,7 +32,8 @@ else:
     def write(index):
         # `to_parquet` cannot be given a codec, so the loaded table goes straight to pyarrow.
         table = rows.shard(cores, index).data.table
-        pyarrow.parquet.write_table(table, out / f"{index}.parquet", compression="zstd", row_group_size=100_000)
+        quick = {"use_dictionary": "input_ids" in table.column_names, "write_statistics": False}
+        pyarrow.parquet.write_table(table, out / f"{index}.parquet", 100_000, compression="zstd", **quick)
 
     with multiprocessing.get_context("fork").Pool(cores) as pool:
         pool.map(write, range(cores))

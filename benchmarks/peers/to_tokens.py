@@ -4,6 +4,7 @@
 are already loaded, and the number of tokens. "pipeline" goes from gzip JSONL to holdout, shuffled, tokenised Parquet.
 """
 
+import multiprocessing
 import os
 import sys
 import time
@@ -50,5 +51,11 @@ elif work == "map":
 else:
     splits = tokenised(loaded()).with_format(None).train_test_split(0.0034, seed=0)
     held = splits["test"].train_test_split(0.5, seed=0)
-    for name, part in (("train", splits["train"]), ("validation", held["train"]), ("test", held["test"])):
-        part.to_parquet(f"{out}/{name}.parquet", use_content_defined_chunking=False)
+    parts = {f"train-{index}": splits["train"].shard(cores, index) for index in range(cores)}
+    parts |= {"validation": held["train"], "test": held["test"]}
+
+    def write(name):
+        parts[name].to_parquet(f"{out}/{name}.parquet", use_content_defined_chunking=False)
+
+    with multiprocessing.get_context("fork").Pool(cores) as pool:
+        pool.map(write, parts, chunksize=1)

@@ -182,3 +182,9 @@ def test_a_decompression_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(codecs, "GIB", 1_000_000)
     with pytest.raises(cd.Unsupported, match="20,000 times"):
         read(tmp_path, "a.txt.bz2", bz2.compress(b"\n" * 9_000_000))
+
+
+def test_carriage_returns_past_the_head_are_named(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(jsonl([{"text": "x" * 5000}] * 3).replace(b"\n", b"\r"))
+    with pytest.raises(cd.Damaged, match="carriage return alone"):
+        cd.open(tmp_path / "a.jsonl").rows()

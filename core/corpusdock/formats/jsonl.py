@@ -140,6 +140,8 @@ def _parse_line(line: bytes, *, ends_file: bool) -> tuple[Any, str | None]:
     except UnicodeDecodeError:
         return None, NOT_UTF8
     except json.JSONDecodeError as error:
+        if error.doc[: error.pos].endswith("}\r"):
+            return None, "has rows that end in a carriage return alone. Save the file with line feeds"
         if ends_file and line.lstrip().startswith(b"{") and not line.rstrip().endswith(b"}"):
             return None, "is truncated: the file ends in the middle of a row"
         return None, f"is not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"

@@ -20,13 +20,7 @@ class Action(StrEnum):
 
 
 @click.command()
-@click.argument(
-    "action",
-    type=click.Choice(Action),
-    default=Action.list,
-    metavar="[ACTION]",
-    help="list, save, remove or test.  [default: list]",
-)
+@opt.action(Action, "list, save, remove or test.")
 @click.argument("name", required=False)
 @click.option("--hub", is_flag=True, help="Save a connection to a Hub, not to S3.")
 @click.option("--endpoint", metavar="URL", help="The server, if it is not AWS or the public Hub.")

@@ -24,13 +24,7 @@ class Action(StrEnum):
 
 
 @click.command()
-@click.argument(
-    "action",
-    type=click.Choice(Action),
-    default=Action.list,
-    metavar="[ACTION]",
-    help="list, show, pause, resume, retry, cancel, wait, remove or limit.  [default: list]",
-)
+@opt.action(Action, "list, show, pause, resume, retry, cancel, wait, remove or limit.")
 @click.argument("job_id", required=False, metavar="[ID]", help="May be left out when only one job fits.")
 @opt.json
 def jobs(action: Action, job_id: str | None, json: bool) -> None:

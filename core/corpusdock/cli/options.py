@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Any
 
 import click
@@ -21,6 +22,12 @@ def together(*decorators: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def action(actions: type[StrEnum], summary: str) -> Decorator:
+    """Return the argument that says what a command is to do, which is `list` unless it is given."""
+    told = f"{summary}  [default: list]"
+    return click.argument("action", type=click.Choice(actions), default=actions["list"], metavar="[ACTION]", help=told)
 
 
 def _names(_context: click.Context, _option: click.Parameter, columns: str | None) -> list[str] | None:

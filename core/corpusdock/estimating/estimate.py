@@ -28,7 +28,7 @@ from corpusdock.pipeline.options import ShardOptions
 from corpusdock.pipeline.recommend import Recommendation, recommend_format
 from corpusdock.pipeline.trial import Trial, Tried, holdout_source, try_on
 from corpusdock.stores import Place, locate
-from corpusdock.stores.local_upload import nearest_existing
+from corpusdock.stores.local_upload import LocalUploader
 
 _NOTEWORTHY_DOUBT = 0.01
 
@@ -116,8 +116,8 @@ def estimates(
     settings = shard_settings(workers, scratch, scratch_limit)
     target = locate(dest or ".", dest_connection)
     # The uploader's whole check would want leave to write, which an estimate does not need.
-    if not target.store.remote and not (existing := nearest_existing(target.path)).is_dir():
-        raise target.store.uploader().not_a_folder(existing.as_posix())
+    if not target.store.remote:
+        LocalUploader(target.store).nearest_folder(target.path)
     with in_memory.stored(source, ("estimate", os.getpid(), time.time())) as held:
         corpus = open(held.source, config=config, split=split, connection=src_connection, encoding=encoding)
         holdout_source(list(corpus.files()), chosen)

@@ -66,10 +66,15 @@ def _create(partial: Path) -> IO[bytes]:
 
 
 class LocalUploader(Uploader):
-    def check(self, folder: str, *, public: bool) -> None:
+    def nearest_folder(self, folder: str) -> Path:
+        """Return the folder, or the nearest above it that exists. Raise if a file is in the way."""
         existing = nearest_existing(folder)
         if not existing.is_dir():
             raise self.not_a_folder(existing.as_posix())
+        return existing
+
+    def check(self, folder: str, *, public: bool) -> None:
+        existing = self.nearest_folder(folder)
         if not os.access(existing, os.W_OK):
             raise Denied(f"You do not have permission to write in {existing}.")
 

@@ -8,7 +8,7 @@ thread joins pieces into a shard.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -146,6 +146,16 @@ class Block(ABC):
     weight_bytes: int
     """Roughly its size once decoded."""
     is_copyable: bool = field(default=False, kw_only=True)
+
+    @property
+    def join_key(self) -> object:
+        """What a small block has in common with those that it can be decoded with, if there are any."""
+        return None
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> tuple["Block", list[int]]:
+        """Return blocks of one `join_key` as one, and the most rows that each can give."""
+        raise NotImplementedError
 
     @abstractmethod
     def shape(self) -> Shape:

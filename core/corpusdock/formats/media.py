@@ -5,12 +5,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import msgspec
 import pyarrow as pa
 
 from corpusdock.base.errors import Damaged
+from corpusdock.base.units import MIB
 from corpusdock.formats.base import Block, Damage, Reader, Reading, Rows, TableBlock
 from corpusdock.formats.bytes.lines import check_row_size
 from corpusdock.formats.bytes.pointers import refuse_pointer
@@ -24,6 +26,7 @@ from corpusdock.stores import Entry
 MEDIA = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 LINK = re.compile(r"(?:(.+)_)?file_name(s?)")
 """The name of a column that names media files."""
+_JOINED_BYTES = MIB
 
 
 class MediaReader(Reader):
@@ -41,19 +44,19 @@ class MediaReader(Reader):
         return unpack_schema(base64.b64decode(self.options["schema"]))
 
     @property
-    def _captions(self) -> dict[str, Entry]:
-        """The file of each further column. A table's own column of that name wins."""
-        captions = msgspec.convert(self.options.get("captions", {}), dict[str, Entry])
+    def _captions(self) -> list[str]:
+        """The further columns, each of which has a file. A table's own column of that name wins."""
+        captions = self.options.get("captions", {})
         taken = self._described_schema().names if captions and "row" in self.options else []
-        return {name: entry for name, entry in captions.items() if name not in taken}
+        return [name for name in captions if name not in taken]
 
-    def _caption(self, entry: Entry, kind: pa.DataType) -> pa.Array:
-        file = replace(self.file, entry=entry, content=None)
+    def _caption(self, name: str, kind: pa.DataType) -> str:
+        file = replace(self.file, entry=msgspec.convert(self.options["captions"][name], Entry), content=None)
         text = whole_text(file, self.options.get("encoding")).rstrip("\r\n")
         if kind != pa.json_():
-            return pa.array([text], kind)
+            return text
         try:
-            return pa.array([dumps(loads(text.encode()))], kind)
+            return dumps(loads(text.encode()))
         except ValueError as error:
             raise Damaged(f"{file.url} is not valid JSON.") from error
 
@@ -79,32 +82,41 @@ class MediaReader(Reader):
 
     def blocks(self, reading: Reading) -> Iterator[Block]:
         if not reading.start and not reading.skip_rows:
-            size = self.file.size_bytes
-            yield TableBlock(size, size + 1, lambda: self._row(reading.columns))
+            yield MediaBlock([self], reading.columns)
 
-    def _row(self, wanted: Sequence[str] | None) -> Rows:
+    @property
+    def layout(self) -> object:
+        """Equal for readers whose rows have the same columns."""
+        options = self.options
+        captions = list(options.get("captions", ()))
+        return type(self), options.get("schema"), options.get("classes"), "label" in options, captions
+
+    def rows_of(self, readers: Sequence["MediaReader"], wanted: Sequence[str] | None) -> Rows:
+        """Return the row of each reader, all of which have this one's `layout`. Any damage leaves no rows."""
         schema, options = self.declared_schema(), self.options
         if "row" in options:
-            described = restore_rows([loads(options["row"].encode())], self._described_schema())
+            described = restore_rows([loads(one.options["row"].encode()) for one in readers], self._described_schema())
         else:
-            described = pa.table({"file_name": [options.get("path", self.file.entry.name)]})
+            described = pa.table({"file_name": [one.options.get("path", one.file.entry.name) for one in readers]})
         columns = {}
         try:
             for field, column in zip(described.schema, described.columns, strict=True):
                 if not (name := self._linked_column(field)):
                     columns[field.name] = column
                 elif wanted is None or name in wanted:
-                    columns[name] = pa.array([self._content(column[0].as_py())], schema.field(name).type)
-            for name, entry in self._captions.items():
+                    contents = [one._content(link) for one, link in zip(readers, column.to_pylist(), strict=True)]
+                    columns[name] = pa.array(contents, schema.field(name).type)
+            for name in self._captions:
                 if wanted is None or name in wanted:
-                    columns[name] = self._caption(entry, schema.field(name).type)
+                    kind = schema.field(name).type
+                    columns[name] = pa.array([one._caption(name, kind) for one in readers], kind)
         except Damaged as error:
             return Rows(pa.table({}), [Damage.of(self.file.url, error, None)])
         if "label" in options:
-            label = options["label"]
-            columns["label"] = pa.array([options["classes"].index(label) if "classes" in options else label])
+            labels = [one.options["label"] for one in readers]
+            columns["label"] = pa.array(list(map(options["classes"].index, labels)) if "classes" in options else labels)
         if not columns:
-            return Rows(bare_rows(1))
+            return Rows(bare_rows(len(readers)))
         return Rows(pa.table(columns, metadata=schema.metadata))
 
     def _content(self, link: Any) -> Any:
@@ -121,6 +133,21 @@ class MediaReader(Reader):
         check_row_size(file.url, file.size_bytes)
         refuse_pointer(file.url, content := file.read())
         return {"bytes": content, "path": link}
+
+
+class MediaBlock(TableBlock):
+    def __init__(self, readers: Sequence[MediaReader], wanted: Sequence[str] | None) -> None:
+        size_bytes = sum(reader.file.size_bytes for reader in readers)
+        super().__init__(size_bytes, size_bytes + 1, partial(readers[0].rows_of, readers, wanted))
+        self._first, self._wanted = readers[0], wanted
+
+    @property
+    def join_key(self) -> object:
+        return self._first.layout if self.stored_bytes < _JOINED_BYTES else None
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> tuple[Block, list[int]]:
+        return cls([block._first for block in blocks], blocks[0]._wanted), [1] * len(blocks)
 
 
 class ImageReader(MediaReader):

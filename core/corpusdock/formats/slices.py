@@ -144,5 +144,9 @@ def read_slices(
 
     readers = ordered_map(opened, slices, threads=16, ahead=32) if store.remote else map(opened, slices)
     for slice_index, (part, reader) in enumerate(readers):
-        for block_index, block in enumerate(blocks_of(reader, replace(reading, start=part.start, stop=part.stop))):
+        if (part.start, part.stop) != (reading.start, reading.stop):
+            reading_of_part = replace(reading, start=part.start, stop=part.stop)
+        else:
+            reading_of_part = reading
+        for block_index, block in enumerate(blocks_of(reader, reading_of_part)):
             yield slice_index, block_index, block

@@ -9,6 +9,7 @@ they do so between the main pass and `finish`, with only the columns that `finis
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -17,8 +18,9 @@ import pyarrow as pa
 from corpusdock.base.errors import CorpusdockError, UsageError
 from corpusdock.corpus.rows.access import choose
 from corpusdock.formats import stored
-from corpusdock.formats.base import LINE, LINES, Block
+from corpusdock.formats.base import LINE, LINES, Block, Rows
 from corpusdock.formats.conditions import Condition
+from corpusdock.formats.joining import decode_jointly
 from corpusdock.formats.schema.dictionaries import without_unused_values
 from corpusdock.formats.schema.shapes import empty_table, without_views
 from corpusdock.steps import verdicts
@@ -194,11 +196,18 @@ class Pipeline:
 
         return condition_of(first.condition, self.schema)
 
-    def decode(self, block: Block, stage: Pass) -> Batch:
-        schema, partial = choose(self.schema, stage.columns), stage.columns is not None
+    def _rows(self, stage: Pass, block: Block) -> Rows:
         decode = block.with_lines if stage.with_lines else block.decode
-        rows = decode(schema, partial=partial)
-        return replace(Batch.of(rows.table, rows.damage), unread_rows=rows.skipped, stored=rows.stored)
+        return decode(choose(self.schema, stage.columns), partial=stage.columns is not None)
+
+    def decode(self, block: Block, stage: Pass) -> Batch:
+        return _batch_of(self._rows(stage, block))
+
+    def decode_all(self, blocks: Sequence[Block], stage: Pass) -> tuple[Batch, list[tuple[int, int]]]:
+        """Return blocks as one batch, and how many rows of each were decoded and how many were left unread."""
+        decoded = list(decode_jointly(blocks, partial(self._rows, stage)))
+        sizes = [(count, rows.skipped) for rows, counts in decoded for count in counts]
+        return self.join([_batch_of(rows) for rows, _ in decoded]), sizes
 
     def join(self, batches: Sequence[Batch]) -> Batch:
         """Return batches that have just been decoded as one."""
@@ -242,6 +251,10 @@ class Pipeline:
         if self.moves_rows:
             batch.table = without_unused_values(batch.table)
         return batch
+
+
+def _batch_of(rows: Rows) -> Batch:
+    return replace(Batch.of(rows.table, rows.damage), unread_rows=rows.skipped, stored=rows.stored)
 
 
 def _comes_before_finish(step: Step) -> bool:

@@ -144,9 +144,13 @@ def cut_runs(url: str, parts: Parts, reading: Reading, noun: str = "line") -> It
         data, stored_bytes = text.take(size)
         if not data:
             break
+        is_last = len(data) < size
         if not offset and data[:3] == _BOM:
             data, offset = data[3:], 3
         run = LineRun(data, stored_bytes, offset, line, noun)
+        if is_last:
+            yield run
+            break
         offset, line = offset + len(data), line and line + run.line_count
         yield run
     if text.broken:

@@ -16,9 +16,16 @@ _FORMATS = {
 _CODECS = {"gzip": rb"\x1f\x8b\x08", "zstd": rb"\x28\xb5\x2f\xfd", "xz": rb"\xfd7zXZ\0", "bz2": rb"BZh\d1AY&SY"}
 
 
+def _any_of(starts: dict[str, bytes]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in starts.items()), re.S)
+
+
+_ANY_FORMAT, _ANY_CODEC = _any_of(_FORMATS), _any_of(_CODECS)
+
+
 def format_in(head: bytes) -> str | None:
-    return next((name for name, start in _FORMATS.items() if re.match(start, head, re.S)), None)
+    return found.lastgroup if (found := _ANY_FORMAT.match(head)) else None
 
 
 def codec_in(head: bytes) -> str | None:
-    return next((name for name, start in _CODECS.items() if re.match(start, head)), None)
+    return found.lastgroup if (found := _ANY_CODEC.match(head)) else None

@@ -74,11 +74,14 @@ class TextFile:
 
     def _stored(self, start: int = 0, stop: int | None = None) -> Parts:
         first = b"" if start else self._fetch_first(self._head_bytes)
-        chunks = filter(None, chain([first], self.file.chunks(start + len(first), stop)))
+        rest = () if len(first) == self.file.size_bytes else self.file.chunks(start + len(first), stop)
+        chunks = filter(None, chain([first], rest))
         return inflate(self.file, self.codec, chunks) if self.codec else ((data, len(data)) for data in chunks)
 
     @cached_property
     def _stored_head(self) -> bytes:
+        if not self.codec and self.file.size_bytes <= self._head_bytes:
+            return self._fetch_first(self._head_bytes)
         head = b""
         # A break is reported after the rows before it.
         with suppress(BrokenStream):
@@ -125,7 +128,7 @@ class TextFile:
         first = b"\r" in head.partition(b"\n")[0]
         return first and b"\r\n" not in self._utf8_head and head.count(b"\r") > head.count(b"\n")
 
-    @property
+    @cached_property
     def head(self) -> bytes:
         """The start of the text, without a byte-order mark."""
         head = self._utf8_head.removeprefix(codecs.BOM_UTF8)

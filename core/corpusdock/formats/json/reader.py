@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -42,6 +42,7 @@ class _AnyObject(msgspec.Struct, gc=False):
 
 
 _LEAST_BLOCK_BYTES = 128 * KIB
+_SPARSE = 8
 _decode_lines = msgspec.json.Decoder(dict[str, Any]).decode_lines
 _check_lines = msgspec.json.Decoder(_AnyObject).decode_lines
 
@@ -78,6 +79,16 @@ class JsonBlock(Block):
             return Rows(restore_rows(objects, self.declared), damage)
         except Misfit:
             return None
+
+    @property
+    def join_key(self) -> object:
+        return JsonBlock if self.declared is None and len(self.run.data) < _LEAST_BLOCK_BYTES else None
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> tuple[Block, list[int]]:
+        texts = [bytes(block.run.data).rstrip(b"\n") for block in blocks]
+        run = LineRun(memoryview(b"\n".join([*filter(None, texts), b""])), 0, 0, None)
+        return cls(0, 0, blocks[0].url, run), [text.count(b"\n") + bool(text) for text in texts]
 
     def shape(self) -> Shape:
         if self._restored:
@@ -202,12 +213,14 @@ def _parse_line(line: bytes, *, ends_file: bool) -> tuple[Any, str | None]:
 
 def _sparseness(head: bytes) -> int:
     """Return about how many times its text a row takes up in Arrow, which has room for each key that it lacks."""
+    if head.count(b"\n") <= _SPARSE:
+        return 1
     try:
         rows = _decode_lines(head[: head.rfind(b"\n") + 1])
     except fast_parser.REFUSED:
         return 1
     times = len(set[str]().union(*rows)) * len(rows) // max(sum(map(len, rows)), 1)
-    return min(times, 64) if times > 8 else 1
+    return min(times, 64) if times > _SPARSE else 1
 
 
 class JsonlReader(Reader):
@@ -219,7 +232,7 @@ class JsonlReader(Reader):
     def _holds_values(self) -> bool:
         return document.holds_values(self._text)
 
-    @property
+    @cached_property
     def _is_document(self) -> bool:
         return bool(self.options.get("field")) or (document.is_document(self._text) and not self._holds_values)
 
@@ -283,7 +296,8 @@ class JsonlReader(Reader):
         alone = b"\n" not in text
         if alone and self._text.seekable and not self._is_document:
             # The range may end before the file does.
-            alone = not self.file.read(first.offset + len(first.data), first.offset + len(first.data) + KIB).strip()
+            end = first.offset + len(first.data)
+            alone = end >= self.file.size_bytes or not self.file.read(end, end + KIB).strip()
         elif alone:
             taken += islice(runs, 1)
             alone = all(isinstance(run, LineRun) and not bytes(run.data).strip() for run in taken[1:])
@@ -296,12 +310,8 @@ class JsonlReader(Reader):
     def blocks(self, reading: Reading) -> Iterator[Block]:
         self._text.expect(reading)
         declared, sparseness = self.declared_schema(), _sparseness(self._text.head)
-        runs = self._runs(
-            replace(
-                reading,
-                block_bytes=min(max(reading.block_bytes // sparseness, _LEAST_BLOCK_BYTES), reading.block_bytes),
-            )
-        )
+        block_bytes = max(reading.block_bytes // sparseness, _LEAST_BLOCK_BYTES)
+        runs = self._runs(replace(reading, block_bytes=block_bytes) if block_bytes < reading.block_bytes else reading)
         surrogates = self.options.get("surrogates")
         if surrogates not in (None, "keep", "replace"):
             raise Unsupported(f"The option `surrogates` is keep or replace, and {surrogates!r} was given.")

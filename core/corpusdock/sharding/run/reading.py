@@ -62,12 +62,11 @@ def read_source(
 
     def decode(gathered: tuple[Checkpoint, _Blocks]) -> tuple[Checkpoint, list[tuple[int, int, int, int]], Batch]:
         checkpoint, own = gathered
-        parts = [pipeline.decode(block, stage) for _, _, block in own]
-        batch = pipeline.join(parts)
+        batch, counts = pipeline.decode_all([block for _, _, block in own], stage)
         for damage in batch.damage:
             if not damage.is_skipped(bad_rows=options.skip_bad_rows, bad_files=options.skip_bad_files):
                 raise Damaged(str(damage), remedy=f"Mend it, or use {damage.remedy}.")
-        sizes = [(*found[:2], part.decoded_rows, part.unread_rows) for found, part in zip(own, parts, strict=True)]
+        sizes = [(*found[:2], *count) for found, count in zip(own, counts, strict=True)]
         return checkpoint, sizes, batch
 
     first_id = verdicts.first_row if verdicts else 0

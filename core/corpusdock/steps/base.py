@@ -44,6 +44,8 @@ class Step(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     name: ClassVar[str]
     """What users call it. It is also its key in the registry. Steps that the engine adds have none."""
+    holds_lock: ClassVar[bool] = True
+    """Whether much of its work may hold Python's lock, so that threads would not use more than one core."""
 
     sources: Annotated[tuple[str, ...], Meta(description="The sources that it applies to, if not all.")] = ()
 
@@ -59,6 +61,11 @@ class Step(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def adds_rows(self) -> bool:
         """Whether it makes several rows of one. No survey can follow it, since a verdict is on a row of the source."""
         return False
+
+    @property
+    def program(self) -> object:
+        """The user's code or template that it runs, if any, in a form that does not depend on where that is kept."""
+        return None
 
     def as_run(self) -> "Step":
         """Return the step that the engine runs, where its options make it one of another kind."""

@@ -1,6 +1,5 @@
 """Exact dedup: within each split, keeping the first row that has each value."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar
@@ -12,13 +11,14 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from corpusdock.base.errors import UsageError
+from corpusdock.formats.bytes.digests import sha256_of_each
 from corpusdock.formats.schema.json_text import json_text
 from corpusdock.formats.schema.shapes import empty_table
 from corpusdock.steps.base import CorpusStep, Keys, Sql, Verdict
 from corpusdock.steps.select_list import Item, check_items, columns_of, listed_items, values_of
 
-_DIGEST = ("a", "b", "c", "key")
-"""The four words of a SHA-256. A faster hash has collisions that anyone can make, and each would lose a row."""
+_DIGEST = ("rest", "key")
+"""The first 128 bits of a SHA-256. A faster hash has collisions that anyone can make, and each would lose a row."""
 _BYTES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -26,6 +26,7 @@ class Dedup(CorpusStep, frozen=True):
     """Keep the first row with each value."""
 
     name: ClassVar[str] = "dedup"
+    holds_lock: ClassVar[bool] = False
 
     column: Annotated[
         Sql | tuple[str, ...],
@@ -34,7 +35,7 @@ class Dedup(CorpusStep, frozen=True):
 
     @property
     def key_bytes(self) -> int:
-        return 40
+        return 24
 
     @property
     def counted_as(self) -> str:
@@ -90,9 +91,9 @@ def _content(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _digests(values: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> NDArray[np.uint8]:
     chunks = [(chunk if chunk.type in _BYTES else json_text(chunk)).cast(pa.large_binary()) for chunk in values.chunks]
-    spelt, sha256 = pa.chunked_array(chunks, pa.large_binary()), hashlib.sha256
-    found = [sha256(value).digest() for value in (spelt if wanted.all() else spelt.filter(wanted)).to_pylist()]
-    return np.frombuffer(b"".join(found), np.uint8).reshape(-1, 32)
+    spelt = pa.chunked_array(chunks, pa.large_binary())
+    digests = map(sha256_of_each, (spelt if wanted.all() else spelt.filter(wanted)).chunks)
+    return np.concatenate([np.empty((0, 32), np.uint8), *digests])
 
 
 def candidates(table: pa.Table, order: Sequence[str]) -> pa.Table:

@@ -17,6 +17,7 @@ class Select(RowStep, frozen=True):
     """Keep, rename or compute columns."""
 
     name: ClassVar[str] = "select"
+    holds_lock: ClassVar[bool] = False
 
     keep: Annotated[Sql | tuple[str, ...], Meta(description="A list of columns, or SQL such as: *, lower(url) AS key")]
 

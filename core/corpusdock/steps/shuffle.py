@@ -12,6 +12,7 @@ class Shuffle(OrderStep, frozen=True):
     """Shuffle each split as a whole."""
 
     name: ClassVar[str] = "shuffle"
+    holds_lock: ClassVar[bool] = False
 
     seed: Seed = 0
 

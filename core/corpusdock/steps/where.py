@@ -16,6 +16,7 @@ class Where(RowStep, frozen=True):
     """Keep the rows that meet a condition."""
 
     name: ClassVar[str] = "where"
+    holds_lock: ClassVar[bool] = False
 
     condition: Annotated[Sql, Meta(description="SQL, such as: length(text) > 200")]
 

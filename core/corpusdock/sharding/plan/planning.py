@@ -48,7 +48,7 @@ def _refuse_over_limit(scratch: Figure, options: ShardOptions, limit_bytes: int 
     if limit_bytes is not None and scratch.value > limit_bytes:
         advice = "Raise the limit, or choose a smaller {shard_size}."
         if options.shuffles or first_of(options.all_steps, CorpusStep):
-            advice = "A shuffle spills every row, and dedup 40 bytes for each. Raise the limit, or do without."
+            advice = "A shuffle spills every row, and dedup 24 bytes for each. Raise the limit, or do without."
         limit = format_size(limit_bytes)
         raise Refused(f"is {limit}, and the job needs {scratch.as_size()} of scratch space.", advice, "scratch_limit")
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from corpusdock.base.errors import NotFound, os_errors
 from corpusdock.base.threads import cores
-from corpusdock.base.units import MIB
+from corpusdock.base.units import GIB, MIB
 from corpusdock.disk.leftovers import staging_path
 from corpusdock.jobs.run import RECEIPT, Run
 from corpusdock.jobs.tasks import Executor, Task, TaskContext, Threads
@@ -31,8 +31,10 @@ from corpusdock.stores.registry import connect
 from corpusdock.transfer.ends import End
 
 _WORTH_A_PROCESS_BYTES = 64 * MIB
+_WORTH_A_PROCESS_WITHOUT_LOCK_BYTES = GIB
+_CORES_FOR_ONE_PROCESS = 4
 _WORTH_A_PROCESS_TASKS = 4
-_MOST_THREADS = 6
+_MOST_THREADS = min(max(cores(), 6), 16)
 """For each step of a task. Every thread has blocks or pieces in flight, so this bounds a task's memory."""
 _MOST_THREADS_TOKENISING = 4
 _THREADS_ON_A_CLUSTER = 2
@@ -166,18 +168,17 @@ class Dispatcher:
         self.run.phase(phase)
         settings = self.run.settings
         limited = settings.scratch_limit_bytes and (writes or not isinstance(tasks[0].payload, TaskSpec))
-        slots = min(self.need.slots if limited else self._workers, len(left))
-
+        executor = self._executor(min(self.need.slots if limited else self._workers, len(left)), left)
         most = _MOST_THREADS_TOKENISING if writes and self._options.tokenizers else _MOST_THREADS
 
         def with_threads(task: Task) -> Task:
             if not isinstance(task.payload, TaskSpec):
                 return task
-            share = ceil(self._workers * max(task.size_bytes / max(sum(left), 1), 1 / slots))
+            share = ceil(self._workers * max(task.size_bytes / max(sum(left), 1), 1 / executor.slots))
             threads = _THREADS_ON_A_CLUSTER if settings.cluster else min(share, self._workers, most)
             return replace(task, payload=replace(task.payload, threads=threads))
 
-        return self.run.execute([with_threads(task) for task in tasks], self._executor(slots, left), **callbacks)
+        return self.run.execute([with_threads(task) for task in tasks], executor, **callbacks)
 
     def _executor(self, slots: int, sizes: Sequence[int]) -> Executor:
         if address := self.run.settings.cluster:
@@ -187,7 +188,9 @@ class Dispatcher:
         # One task uses many cores by itself, so processes pay only when several have real work.
         beside_the_largest = sum(sizes) - max(sizes)
         asked_for = self.run.settings.workers and len(sizes) >= _WORTH_A_PROCESS_TASKS
-        if slots > 1 and (beside_the_largest > _WORTH_A_PROCESS_BYTES or asked_for):
+        unlocked = self._workers <= _CORES_FOR_ONE_PROCESS and not any(s.holds_lock for s in self.pipelines[0].steps)
+        worth_bytes = _WORTH_A_PROCESS_WITHOUT_LOCK_BYTES if unlocked else _WORTH_A_PROCESS_BYTES
+        if slots > 1 and (beside_the_largest > worth_bytes or asked_for):
             return Workers(slots)
         return Threads(min(slots, 2))
 

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 
 from corpusdock.base.messages import Message, MessageFields
 
+KeyPath = tuple[str | int, ...]
+"""The keys and indexes that lead to a value in a recipe."""
+
 
 class CorpusdockError(Exception):
     """The root of every error raised on purpose. The arguments are those of `Message`."""

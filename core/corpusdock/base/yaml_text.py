@@ -6,10 +6,7 @@ from typing import Any
 
 import yaml
 
-from corpusdock.base.errors import UsageError
-
-Path = tuple[str | int, ...]
-"""The keys and indexes that lead to a value."""
+from corpusdock.base.errors import KeyPath, UsageError
 
 _MOST_VALUES, _DEEPEST = 200_000, 32
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -26,9 +23,9 @@ class BadYaml(UsageError):
 @dataclass(frozen=True)
 class Document:
     value: Any
-    lines: dict[Path, int]
+    lines: dict[KeyPath, int]
 
-    def line_of(self, path: Path) -> int:
+    def line_of(self, path: KeyPath) -> int:
         """Return the line of a value, or of the nearest that holds it."""
         return next(self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines)
 
@@ -43,9 +40,9 @@ def load_yaml(text: str | bytes) -> Document:
         raise BadYaml(fact, mark.line + 1 if mark else 1) from error
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise BadYaml("This is not YAML in UTF-8, or it is nested too deeply.", 1) from error
-    lines: dict[Path, int] = {(): 1}
+    lines: dict[KeyPath, int] = {(): 1}
 
-    def plain(node: yaml.Node, path: Path) -> Any:
+    def plain(node: yaml.Node, path: KeyPath) -> Any:
         line = lines.setdefault(path, node.start_mark.line + 1)
         if len(lines) > _MOST_VALUES or len(path) > _DEEPEST:
             raise BadYaml(f"There are over {_MOST_VALUES:,} values or {_DEEPEST} levels, which is the limit.", line)

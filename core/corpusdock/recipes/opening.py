@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
-from corpusdock.base.errors import CorpusdockError, UsageError
+from corpusdock.base.errors import CorpusdockError, KeyPath, UsageError
 from corpusdock.base.messages import Message
-from corpusdock.base.yaml_text import Path as KeyPath
 from corpusdock.corpus.corpus import Corpus, open
 from corpusdock.corpus.manifest import About
 from corpusdock.corpus.open_options import OpenOptions

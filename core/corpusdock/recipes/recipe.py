@@ -10,9 +10,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from corpusdock.base.errors import CorpusdockError, UsageError
+from corpusdock.base.errors import CorpusdockError, KeyPath, UsageError
 from corpusdock.base.units import nearest
-from corpusdock.base.yaml_text import Path as KeyPath
 from corpusdock.steps.base import Step
 from corpusdock.steps.holdout import SPLIT_NAME_RULE, is_split_name
 from corpusdock.steps.registry import BadOption, StepSpec, parse_step, plain

@@ -115,6 +115,10 @@ class Python(RowStep, frozen=True):
     def _label(self) -> str:
         return f"The function {self.function.rpartition(':')[2]} in {self._file}"
 
+    @property
+    def program(self) -> object:
+        return [self.sha256, self.function.rpartition(":")[2]]
+
     def pinned(self) -> Self:
         file, _, name = self.function.rpartition(":")
         if not file.endswith(".py") or "://" in file or not name.isidentifier():

@@ -13,10 +13,8 @@ from corpusdock.jobs.submit import digest
 from corpusdock.sharding.options import ShardOptions
 from corpusdock.sharding.plan.sources import OpenSource
 from corpusdock.steps.base import Step
-from corpusdock.steps.chat.chat import Chat
 from corpusdock.steps.declarations import options_of, values_of
 from corpusdock.steps.exclude import Exclude
-from corpusdock.steps.python import Python
 from corpusdock.steps.tokens.tokenize import UsesTokenizer
 from corpusdock.stores import File, locate
 
@@ -54,10 +52,8 @@ def _of_step(step: Step) -> Any:
     places = {"address", "tokenizer", "function"}
     given = {one.name: getattr(step, one.name) for one in options_of(type(step)) if not places & set(one.kinds)}
     read = [_of_files(url) for url in values_of(step, "address")]
-    code = [step.sha256, step.function.rpartition(":")[2]] if isinstance(step, Python) else None
     tokenizer = step.file.sha256 if isinstance(step, UsesTokenizer) and step.file else None
-    template = step.found if isinstance(step, Chat) else None
-    return [msgspec.to_builtins(given), read, code, tokenizer, template]
+    return [msgspec.to_builtins(given), read, tokenizer, step.program]
 
 
 def _of_files(url: str) -> Any:

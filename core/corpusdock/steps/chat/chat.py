@@ -68,6 +68,10 @@ class Chat(UsesTokenizer, RowStep, frozen=True):
     def changes_columns(self) -> bool:
         return True
 
+    @property
+    def program(self) -> object:
+        return self.found
+
     def pinned(self) -> Self:
         if self.file and self.found:
             return self

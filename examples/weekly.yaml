@@ -3,7 +3,7 @@ sources:
   crawl: crawl
 steps:
   - where: score > 0.2
-  - exclude: takedowns.txt
   - dedup: text
+  - exclude: takedowns.txt
   - holdout: {validation: 2%}
 output: {url: published, to: parquet}

@@ -38,6 +38,7 @@ def test_shard_these_rows_writes_the_rows_shown(window, local, tmp_path, until, 
     shown = [int(pane.grid.rows.index(row, 0).data()) for row in range(min(pane.grid.rows.rowCount(), 50))]
     click(pane.shard)
     until(lambda: window.browser.tab.location.page == "prepare")
+    assert pane.picked is not None or pane.table.status.text().endswith("ready to prepare")
     page = window.browser.tab.prepare
     type_in(page.destination.address, str(tmp_path / "out"))
     click(page.start)

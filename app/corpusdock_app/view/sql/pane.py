@@ -163,13 +163,13 @@ class SqlPane(Pane):
             return False
 
         def heard(tick: Tick[str]) -> None:
-            self.table.set_status(f"Setting the answer aside to shard it  ·  {cd.format_size(tick.read_bytes)} read")
+            self.table.set_status(f"Saving the answer for Prepare  ·  {cd.format_size(tick.read_bytes)} read")
             if tick.result:
-                self._end("ready to shard")
+                self._end("ready to prepare")
                 self.answer_set_aside.emit(tick.result)
 
         def failed(failure: str) -> None:
-            self._end("not sharded")
+            self._end("not saved")
             self.grid.failed(failure)
 
         shown = [block.key for block in self.grid.rows.blocks] if report.ended and not report.full else None

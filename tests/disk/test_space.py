@@ -8,6 +8,7 @@ import corpusdock as cd
 from corpusdock.base.home import mark_as_ours
 from tests.sharding.estimate.helpers import documents, small_disk  # noqa: F401
 from tests.support.commands import corpusdock, json_output
+from tests.support.corpora import jsonl
 from tests.support.waiting import wait_until
 
 # ruff: noqa: F811
@@ -71,11 +72,33 @@ def test_the_alternatives_really_fit(tmp_path, small_disk):
     found = cd.estimate(url, dest=small_disk)
     offered = " ".join(found.alternatives)
     assert not found.fits
-    assert all(words in offered for words in ("Leave out text", "--split test", "straight to S3"))
+    assert all(words in offered for words in ("--split test", "straight to S3"))
     assert "--split train" not in offered
-    columns = offered.partition("--columns ")[2].partition(")")[0]
-    cd.shard(url, small_disk / "narrow", columns=columns, start=False).run()
     cd.shard(url, small_disk / "test", split="test", start=False).run()
+
+
+@pytest.mark.parametrize(
+    ("widths", "advice"),
+    [
+        ({"text": 1000, "url": 10}, []),
+        ({"content": 1000, "url": 10}, []),
+        ({"html": 1000, "text": 50, "url": 10}, ["Leave out html (--columns text,url)"]),
+    ],
+)
+def test_the_main_column_is_never_the_one_to_leave_out(widths, advice, tmp_path):
+    rows = [{name: os.urandom(width).hex() for name, width in widths.items()} for _ in range(1000)]
+    (source := tmp_path / "train.jsonl").write_bytes(jsonl(rows))
+    options = {"shuffle": True, "scratch_limit": "700kB"}
+    offered = cd.estimate(source, dest=tmp_path / "out", **options).alternatives
+    assert [text.partition(":")[0] for text in offered if "Leave out" in text] == advice
+    if advice:
+        cd.shard(source, tmp_path / "out", columns="text,url", start=False, **options).run()
+
+
+def test_the_table_of_ways_allows_for_the_scratch_limit():
+    printed = corpusdock("estimate", cd.sample_corpus(), "--shuffle", "--scratch-limit", "100kB").stdout
+    [line] = [line for line in printed.splitlines() if line.startswith("Shard to")]
+    assert "does not fit" in line
 
 
 def put(path, size):

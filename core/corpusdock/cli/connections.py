@@ -69,7 +69,7 @@ def connections(
     json: bool,
     **settings: Any,
 ) -> None:
-    """List, save, remove or test connections to S3 servers and Hubs."""
+    """List, save, remove or test connections to S3, the Hub, Google Cloud Storage or Azure."""
     if action is ConnectionAction.list:
         _list(cd.list_connections(), json)
     elif name is None:

@@ -73,7 +73,8 @@ def alternatives(
     # A recipe has no such options, and a step may have changed the columns.
     by_options = len(trial.pipelines) == 1 and not (options.steps or options.select)
     columns = _columns_by_size(trial, samples)
-    for dropped in () if options.only_ids or not by_options else _ways_to_drop([name for name, _ in columns]):
+    choices = _ways_to_drop([name for name, _ in columns], options.text_column or "text")
+    for dropped in choices if by_options and not options.only_ids else ():
         kept = tuple(name for name, _ in columns if name not in dropped)
         if peak := changed(columns=kept):
             yield _way("Leave out {dropped} ({columns} {kept})", peak, dropped=", ".join(dropped), kept=",".join(kept))
@@ -107,11 +108,11 @@ def alternatives(
     yield "Stream it, which takes no disk."
 
 
-def _ways_to_drop(largest_first: Sequence[str]) -> list[Sequence[str]]:
-    """Try keeping the largest column alone, since it is usually the point of the corpus, and then leaving it out."""
-    count = len(largest_first)
-    choices = [largest_first[1:2], largest_first[1:], largest_first[:1], largest_first[:2]]
-    return [list(names) for names in dict.fromkeys(map(tuple, choices)) if 0 < len(names) < count]
+def _ways_to_drop(largest_first: Sequence[str], text_column: str) -> list[Sequence[str]]:
+    """Return ever more columns to leave out. The main one, which is the text or else the largest, always stays."""
+    main = [text_column] if text_column in largest_first else largest_first[:1]
+    others = [name for name in largest_first if name not in main]
+    return [others[:count] for count in sorted({1, 2, len(others)}) if 0 < count <= len(others)]
 
 
 def _way(change: str, peak: Figure, **values: str) -> Message:

@@ -169,7 +169,7 @@ def targets(site, relay, folder, part):
         work = f"Row {DEEP_ROW:,}, {len(content) / 1e6:.1f} MB row groups"
         yield from row(work, content, "parquet", DEEP_FILES, [2, 0.3], start=DEEP_ROW)
 
-    print_table(["Work", "Seconds", "Target", "Ratio", "MB read", "Requests"], {"first": rows, "deep": deep}[part]())
+    print_table(["Work", "Seconds", "Target", "Ratio to it", "MB read", "Requests"], {"first": rows, "deep": deep}[part]())
 
 
 def peers(site, relay, folder):
@@ -182,8 +182,8 @@ def peers(site, relay, folder):
             warm = _fill(site, folder, encode(small), suffix, 1)
             url = _fill(site, folder, content, suffix, 8, card=True)
             ours, theirs = (_time(relay, tool, warm, url, suffix)[0] for tool in ("ours", peer))
-            rows.append((suffix, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"))
-    print_table(["First 100 rows", "Seconds", peer, f"Times as fast (target {target})"], rows)
+            rows.append((suffix, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}", target))
+    print_table(["First 100 rows", "Seconds", f"Seconds for {peer}", "Times as fast", "Target"], rows)
 
 
 _PAGING = """
@@ -219,7 +219,7 @@ def main():
         for store in [options.store] if options.store else ["s3", "hub"]:
             with remote(store, folder) as (site, relay):
                 for part in (part for part in options.parts if part != "memory"):
-                    print(f"\nOn {store}:\n", flush=True)
+                    print(f"\nOn {'S3' if store == 's3' else 'the Hub'}:\n", flush=True)
                     peers(site, relay, folder) if part == "peers" else targets(site, relay, folder, part)
         if "memory" in options.parts:
             print()

@@ -52,12 +52,12 @@ def warm(folder):
                 pass
 
 
-def measure(command, *, watch=(), env=None):
+def measure(command, *, watch=(), env=None, cwd=None):
     """Run a command to its end, sampling its memory and the size of the folders in `watch`."""
     before, memory, disk = resource.getrusage(resource.RUSAGE_CHILDREN), 0, 0
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = psutil.Popen(list(map(str, command)), stdout=output, env={**os.environ, **(env or {})})
+        process = psutil.Popen(list(map(str, command)), stdout=output, env={**os.environ, **(env or {})}, cwd=cwd)
         samples = total = 0
         while process.poll() is None:
             if samples % 20 == 10:

@@ -114,12 +114,8 @@ def measurements(scenarios, minutes, size_bytes, site, folder):
             source = corpora.corpus("documents", 10**9)
             warm(source)
             found, typed = drive(name, source, folder / "a"), measure([*PROGRAM, "shard", source, folder / "b"]).seconds
-            yield (
-                "Sharding 1 GB, beside the command line",
-                found["seconds"] * 1000,
-                round(typed * 1000),
-                "ms",
-            )
+            what = f"Sharding 1 GB, which takes the command line {typed * 1000:.0f} ms"
+            yield what, found["seconds"] * 1000, round(typed * 1000), "ms"
             yield "Longest stall meanwhile", found["stall_s"] * 1000, 50, "ms"
         elif name == "funnel":
             found = drive(name, far)
@@ -148,7 +144,7 @@ def main():
                 arguments.scenarios or SCENARIOS, arguments.minutes, arguments.size, site, folder
             )
         ]
-    print_table(("Measure", "Found", "Limit", "Ratio"), rows)
+    print_table(("Measure", "Found", "Target", "Ratio to it"), rows)
 
 
 if __name__ == "__main__":

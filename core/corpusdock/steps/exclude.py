@@ -55,7 +55,9 @@ class Exclude(RowStep, frozen=True):
 
     name: ClassVar[str] = "exclude"
 
-    file: Annotated[Address | None, Meta(description="A file with a row's hash, or a value of the key, a line.")] = None
+    file: Annotated[
+        Address | None, Meta(description="A text file. Each line is a row's hash, or its value of the key.")
+    ] = None
     key: KeyOption = None
     hashes: Annotated[tuple[str, ...], Meta(description="Further lines, given here instead of in a file.")] = ()
     version: Annotated[str, INTERNAL] = ""

@@ -1,15 +1,17 @@
 """Making sure that a job reads the files that it began with."""
 
 from contextlib import suppress
+from functools import partial
 
 from corpusdock.base.errors import Changed, NotFound
+from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import MIB
 from corpusdock.jobs.run import Run
 from corpusdock.sharding.appending.index import SeenFile
 from corpusdock.sharding.plan.inputs import content_hash, entries_of, input_digests, reading_of, source_state
 from corpusdock.sharding.plan.plan import ShardPlan
 from corpusdock.sharding.plan.sources import OpenSource
-from corpusdock.stores import Place
+from corpusdock.stores import Entry, Place, Store
 from corpusdock.stores.registry import connect
 from corpusdock.transfer.ends import added_since
 
@@ -44,13 +46,18 @@ def seen_files(run: Run, plan: ShardPlan) -> dict[str, SeenFile]:
             and plan.source_bytes <= _HASHED_WHOLE_BYTES
             and len(entries_of(files)) <= _HASHED_WHOLE_FILES
         )
-        for split, own in files.items():
-            for file, digest in zip(own, digests[split], strict=True):
-                content = ""
-                with suppress(Changed, NotFound):
-                    content = content_hash(store, file.entry) if cheap else ""
-                seen[store.url(file.entry.path)] = SeenFile(file.entry.version, digest, content)
+        entries = entries_of(files)
+        contents = ordered_map(partial(_content, store), entries, cores()) if cheap else [""] * len(entries)
+        in_order = (digest for split in files for digest in digests[split])
+        for entry, digest, content in zip(entries, in_order, contents, strict=True):
+            seen[store.url(entry.path)] = SeenFile(entry.version, digest, content)
     return seen
+
+
+def _content(store: Store, entry: Entry) -> str:
+    with suppress(Changed, NotFound):
+        return content_hash(store, entry)
+    return ""
 
 
 def _check_source(run: Run, plan: ShardPlan, index: int) -> list[str]:

@@ -75,6 +75,7 @@ def test_editing_its_file_makes_a_new_job_and_it_may_use_pandas(tmp_path, source
     ("body", "words"),
     [
         ("return None", "returned NoneType"),
+        ("import absent", r"steps.py \(line 5\) needs a module that is missing: No module named 'absent'. Install it"),
         ("return (", "cannot be loaded: SyntaxError"),
         ("return table.select(['text']).sort_by('text')", "Return the column _row"),
     ],

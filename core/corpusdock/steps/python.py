@@ -45,12 +45,24 @@ def _without_new_views(rows: pa.Table, given: pa.Schema) -> pa.Table:
     return rows if schema == rows.schema else rows.cast(schema)
 
 
-def _describe(error: BaseException, file: str) -> str:
+def _at_line(error: BaseException, file: str) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    text = f"{type(error).__name__}: {error}".rstrip(": ")
-    if isinstance(error, ModuleNotFoundError) and getattr(sys, "frozen", False):
-        text += ". This build has only its own libraries, so install Corpusdock with pip to use that one"
-    return f"{text} (line {lines[-1]})" if lines else text
+    return f" (line {lines[-1]})" if lines else ""
+
+
+def _describe(error: BaseException, file: str) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": ") + _at_line(error, file)
+
+
+def _missing_module(error: ModuleNotFoundError, file: str) -> UsageError:
+    fact = f"{file}{_at_line(error, file)} needs a module that is missing: {str(error).rstrip('.')}."
+    if not getattr(sys, "frozen", False):
+        return UsageError(f"{fact} Install it for the Python at {sys.executable}.")
+    return UsageError(
+        f"{fact} This build of Corpusdock has its own Python, which pip cannot add to. If the module is plain Python, "
+        f"put a copy beside {Path(file).name}. Otherwise install both it and Corpusdock with pip, and run the recipe "
+        "there."
+    )
 
 
 @lru_cache(maxsize=8)
@@ -68,6 +80,8 @@ def _module(file: str, copy: str, sha256: str) -> Any:
     module.__file__ = file
     try:
         exec(compile(code, file, "exec"), vars(module))
+    except ModuleNotFoundError as error:
+        raise _missing_module(error, file) from error
     except (Exception, SystemExit) as error:
         raise UsageError(f"{file} cannot be loaded: {_describe(error, file)}.") from error
     return module
@@ -212,6 +226,8 @@ class Python(RowStep, frozen=True):
         function, count, (traced, tracer) = self._loaded(), table.num_rows, _traced(table)
         try:
             rows = function(traced)
+        except ModuleNotFoundError as error:
+            raise _missing_module(error, self._file) from error
         except (Exception, SystemExit) as error:
             if count > 1:
                 self._halves(table, first)

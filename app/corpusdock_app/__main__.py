@@ -18,8 +18,8 @@ def main() -> None:
     )
     parser.add_argument("--version", action="version", version=f"Corpusdock {cd.__version__}")
     arguments = parser.parse_args()
-    if find_spec("PySide6") is None:
-        sys.exit("The window needs Qt. Install Corpusdock with its `app` extra: corpusdock[app].")
+    if not (find_spec("PySide6") and find_spec("qtawesome")):
+        sys.exit(f"The window needs Qt and some other libraries. {cd.extra_advice('app')}")
     from corpusdock_app.application import run
 
     sys.exit(run(arguments.urls))

@@ -15,6 +15,7 @@ from .base.errors import Refused as Refused
 from .base.errors import Transient as Transient
 from .base.errors import Unsupported as Unsupported
 from .base.errors import UsageError as UsageError
+from .base.extras import extra_advice as extra_advice
 from .base.home import config_dir as config_dir
 from .base.messages import Message as Message
 from .base.process import run_role as run_role

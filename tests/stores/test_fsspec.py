@@ -101,7 +101,7 @@ def test_sftp_trusts_only_known_hosts(sftp, sftp_server, tmp_path, monkeypatch):
 )
 def test_a_missing_extra_is_named(url, package, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(cd.Unsupported, match=rf"pip install 'corpusdock\[{extra}\]'"):
+    with pytest.raises(cd.Unsupported, match=f'Add the `{extra}` extra with `.* "{package}>='):
         cd.du(url)
 
 

@@ -16,6 +16,7 @@ import msgspec
 
 from corpusdock.base.control import Control, RateLimit
 from corpusdock.base.errors import CorpusdockError, Refused, Unsupported, UsageError, rebuild
+from corpusdock.base.extras import extra_advice
 from corpusdock.base.messages import Message, MessageFields
 from corpusdock.base.process import resolve
 from corpusdock.jobs.tasks import Task, TaskContext, perform, plain
@@ -29,9 +30,7 @@ def _distributed() -> Any:
     try:
         import distributed
     except ImportError as error:
-        raise Unsupported(
-            "needs Dask.", remedy="Install it with `pip install 'corpusdock[cluster]'`.", option="cluster"
-        ) from error
+        raise Unsupported("needs Dask.", "{advice}", option="cluster", advice=extra_advice("cluster")) from error
     return distributed
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 
 from corpusdock.base.errors import Unsupported
+from corpusdock.base.extras import extra_advice
 from corpusdock.stores.base import Connection, StoreSpec
 from corpusdock.stores.connections import checked_endpoint, fingerprint
 from corpusdock.stores.fsspec import web_addresses
@@ -23,8 +24,8 @@ _AZURE_CREDENTIALS = (AZURE_STRING, *AZURE_KEYS, "AZURE_STORAGE_SAS_TOKEN", "AZU
 
 def require(package: str, scheme: str) -> None:
     if find_spec(package) is None:
-        command = f"pip install 'corpusdock[{_EXTRAS[package]}]'"
-        raise Unsupported(f"{scheme}:// addresses need {package}, which is not installed. Add it with `{command}`.")
+        advice = extra_advice(_EXTRAS[package])
+        raise Unsupported(f"{scheme}:// addresses need {package}, which is not installed. {advice}")
 
 
 class _BucketService(Service):

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Builds this system's installers into dist/: a .deb and a tarball, a Windows installer, or a macOS disk image."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from product import HERE, ROOT
+from requirements import EXTRAS
 
 WORK = ROOT / "build"
 SYSTEM = {"linux": "for_linux", "win32": "for_windows", "darwin": "for_macos"}[sys.platform]
@@ -25,11 +27,14 @@ def environment() -> Path:
     venv.create(folder, clear=True, with_pip=True, symlinks=sys.platform != "win32")
     pinned = ("install", "-q", "-c", "constraints.txt")
     run(python, "-m", "pip", *pinned, "--disable-pip-version-check", "uv")
-    run(python, "-m", "uv", "pip", *pinned, "--reinstall-package", "corpusdock", ".[app,cluster]", "pyinstaller")
+    project = f".[{','.join(EXTRAS)}]"
+    run(python, "-m", "uv", "pip", *pinned, "--reinstall-package", "corpusdock", project, "pyinstaller")
     return python
 
 
 def main() -> None:
+    # PyInstaller would freeze what it finds there in place of the installed packages.
+    os.environ.pop("PYTHONPATH", None)
     if sys.platform == "linux":
         run("bash", "-c", 'source scripts/environment.sh && system_packages "${QT_PACKAGES[@]}" binutils')
     folders = ("--workpath", WORK / "analysis", "--distpath", WORK / "frozen")

@@ -5,19 +5,24 @@ Qt's parts and the system's libraries are let in by name, so nothing that is onl
 
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path, PurePath
+
+from requirements import LIBRARY_ONLY
 
 Entry = tuple[str, str, str]
 """PyInstaller's name in the bundle, source and kind."""
 
 UNUSED_MODULES = [
     # Only the library hands a corpus to these.
-    *("datasets", "pandas", "torch"),
+    *LIBRARY_ONLY,
+    *("pandas", "torch"),
     *(f"pyarrow.{name}" for name in ("_azurefs", "_flight", "_gcsfs", "_hdfs", "_s3fs", "flight", "tests")),
     *("PySide6.QtNetwork", "PIL.ImageQt", "qtawesome", "qtpy"),
-    *("pip", "pkg_resources", "setuptools", "tkinter", "uv", "_curses"),
-    # The extras for more stores, and their test servers.
-    *("adlfs", "asyncssh", "azure", "gcp_storage_emulator", "gcsfs", "google", "grpc", "paramiko"),
+    *("pip", "pkg_resources", "setuptools", "uv"),
+    # Python's tools for developers, and its modules for terminals, Tk and Unix logins.
+    *("antigravity", "distutils", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "this", "venv"),
+    *("curses", "_curses", "_curses_panel", "tkinter", "_tkinter", "turtle", "turtledemo", "crypt", "_crypt", "nis"),
     # These link to libraries under the GPL.
     *("readline", "_gdbm", "_dbm"),
 ]
@@ -43,6 +48,15 @@ _UNUSED_FILES = re.compile(
 )
 # S3, and the services that credentials come from.
 _AWS_SERVICES = {"s3", "signin", "sso", "sso-oidc", "sts"}
+
+
+def standard_library() -> list[str]:
+    """Return the modules of Python's own that a user's `python` step may import, whether or not Corpusdock does."""
+    return [name for name in sorted(sys.stdlib_module_names) if name not in UNUSED_MODULES and find_spec(name)]
+
+
+def is_library_code(module: str) -> bool:
+    return not {"test", "tests"} & set(module.split("."))
 
 
 def from_system(entry: Entry) -> bool:

@@ -47,8 +47,11 @@ def _add_system_library(path: Path, folder: Path) -> str:
     return f"{owner} {subprocess.check_output(['dpkg-query', '-W', '-f', '${Version}', owner], text=True)}"
 
 
-def write(entries: list[Entry], folder: Path) -> None:
-    """Fill `folder` with a text for each component, and an index. Exit if a component is only under the GPL."""
+def write(entries: list[Entry], folder: Path) -> set[str]:
+    """Fill `folder` with a text for each component, and an index. Return the names of the Python packages.
+
+    Exit if a component is only under the GPL, or has no text.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(HERE / "licences", folder)
     shutil.copyfile(ROOT / "LICENSE", folder / "Corpusdock.txt")
@@ -56,9 +59,9 @@ def write(entries: list[Entry], folder: Path) -> None:
     shutil.copyfile(next(text for home in homes for text in sorted(home.glob("LICENSE*.txt"))), folder / "Python.txt")
     sources = {Path(source) for _, source, _ in entries if source}
     lines = {f"Python {sys.version.split()[0]}: PSF-2.0"}
-    for package in distributions():
-        if any(Path(file.locate()) in sources for file in package.files or ()):
-            lines.add(_add_package(package, folder))
+    held = [found for found in distributions() if any(Path(file.locate()) in sources for file in found.files or ())]
+    lines.update(_add_package(package, folder) for package in held)
     lines.update(_add_system_library(Path(entry[1]), folder) for entry in entries if from_system(entry))
     with (folder / "README.txt").open("a", encoding="utf-8") as index:
         index.writelines(f"{line}\n" for line in sorted(lines, key=str.lower))
+    return {package.name for package in held}

@@ -1,12 +1,16 @@
 import os
+import re
 import sys
+import tomllib
 
 import pytest
 from distributed import LocalCluster
+from packaging.utils import canonicalize_name
 
 import corpusdock as cd
-from tests.packaging.helpers import built, main_job, run, smoke
-from tests.support.corpora import documents, jsonl
+from corpusdock.stores.registry import all_services
+from tests.packaging.helpers import ROOT, built, main_job, run, smoke
+from tests.support.corpora import documents, jsonl, parquet_rows
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -21,6 +25,19 @@ def folder(installing, tmp_path_factory):
 def test_runs_where_it_is_unpacked(folder, s3, hub, tmp_path):
     smoke(folder)
     main_job(folder / "corpusdock", s3, hub, tmp_path)
+
+
+@pytest.mark.parametrize("store", [service.name for service in all_services()])
+def test_reads_and_writes_every_store(folder, store, request, tmp_path):
+    """Each store has a fixture of its name, which gives a place on a server of that kind."""
+    site, rows = request.getfixturevalue(store), documents(200)
+    url = site.put({"in/a.jsonl.gz": jsonl(rows, "gzip")})
+    run(folder / "corpusdock", "export", f"{url}/in/a.jsonl.gz", tmp_path / "a.parquet")
+    assert parquet_rows({"data/a.parquet": (tmp_path / "a.parquet").read_bytes()}) == rows
+    if store != "web":
+        run(folder / "corpusdock", "shard", tmp_path / "a.parquet", f"{url}/out")
+        written = {name.removeprefix("out/"): data for name, data in site.files().items() if name.startswith("out/")}
+        assert parquet_rows(written) == rows
 
 
 def test_manages_files_on_s3(folder, s3):
@@ -63,6 +80,13 @@ def test_other_programs_do_not_get_the_bundled_libraries(folder, s3, tmp_path, u
 
 def test_has_licence_texts_and_nothing_that_is_only_gpl(folder):
     texts = {path.stem.lower() for path in (folder / "_internal/licences").iterdir()}
-    assert {"lgpl-3.0", "python", "pyarrow", "duckdb", "numpy", "botocore", "libsqlite3-0"} <= texts
+    assert {"lgpl-3.0", "python", "pyarrow", "grpcio", "azure-core", "pynacl", "libsqlite3-0"} <= texts
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [line for name, lines in project["optional-dependencies"].items() if name != "dev" for line in lines]
+    required = {re.split(r"[^\w.-]", line)[0] for line in [*project["dependencies"], *extras] if ";" not in line}
+    index = (folder / "_internal/licences/README.txt").read_text("utf-8").partition("----------\n")[2]
+    listed = {canonicalize_name(line.split()[0]) for line in index.splitlines()}
+    assert set(map(canonicalize_name, required)) - listed == {"datasets"}
+    assert (folder / "_internal/paramiko/client.py").is_file()
     gpl = ("readline", "gdbm", "virtualkeyboard", "lottie", "qt6quick", "compositor", "qt6charts", "qt6graphs")
     assert not [path for path in folder.rglob("*.so*") if any(word in path.name.lower() for word in gpl)]

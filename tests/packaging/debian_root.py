@@ -1,5 +1,6 @@
 """A minimal Debian system in a folder. It needs root, debootstrap and unshare."""
 
+import json
 import os
 import platform
 import shutil
@@ -29,6 +30,14 @@ class DebianRoot:
         proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
         env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive", **proxies}
         return run(*self._enter(), *command, env=env, **options)
+
+    def install(self, deb):
+        shutil.copyfile(deb, self.folder / "tmp/corpusdock.deb")
+        self.as_root("apt-get", "update")
+        self.as_root("apt-get", "install", "-y", "--no-install-recommends", "/tmp/corpusdock.deb")
+
+    def ask(self, *arguments):
+        return [json.loads(line) for line in run(*self.as_user("corpusdock", *arguments, "--json")).stdout.splitlines()]
 
     def as_user(self, *command):
         """Return a command line that runs `command` as an ordinary user, who has only the tests' endpoints and keys."""

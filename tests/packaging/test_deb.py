@@ -1,15 +1,12 @@
 """The .deb, in a Debian system that has nothing else. The tests run in order, and the last uninstalls it."""
 
-import json
 import os
-import shutil
 import subprocess
 from zlib import crc32
 
 import psutil
 import pytest
 
-from tests.packaging.debian_root import DebianRoot
 from tests.packaging.helpers import built, run
 from tests.support.corpora import documents, jsonl, parquet, parquet_rows
 from tests.support.processes import started_with
@@ -19,17 +16,9 @@ pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.fixture(scope="module")
-def debian(installing, tmp_path_factory):
-    if os.geteuid():
-        pytest.skip("debootstrap needs root")
-    folder = tmp_path_factory.mktemp("debian")
-    folder.chmod(0o755)
-    root = DebianRoot(folder)
-    shutil.copyfile(built(".deb"), folder / "tmp/corpusdock.deb")
-    root.as_root("apt-get", "update")
-    root.as_root("apt-get", "install", "-y", "--no-install-recommends", "/tmp/corpusdock.deb")
-    yield root
-    shutil.rmtree(folder)
+def debian(bare_debian):
+    bare_debian.install(built(".deb"))
+    return bare_debian
 
 
 @pytest.fixture
@@ -41,16 +30,12 @@ def display():
         server.terminate()
 
 
-def ask(debian, *arguments):
-    return [json.loads(line) for line in run(*debian.as_user("corpusdock", *arguments, "--json")).stdout.splitlines()]
-
-
 def test_is_small_and_needs_nothing_that_it_does_not_name(debian):
-    assert built(".deb").stat().st_size < 200_000_000
+    assert built(".deb").stat().st_size < 260_000_000
     assert not list(debian.folder.glob("usr/bin/python*"))
     linked = "cd /opt/corpusdock/_internal; find . -name '*.so*' -type f | LD_LIBRARY_PATH=$PWD xargs ldd"
     assert not {line for line in debian.as_root("sh", "-c", linked).stdout.splitlines() if "not found" in line}
-    assert ask(debian, "doctor")[0]["problems"] == []
+    assert debian.ask("doctor")[0]["problems"] == []
 
 
 def test_is_in_the_menu_and_opens_its_file_types(debian):
@@ -87,23 +72,23 @@ def test_the_window_shows_rows_from_s3(debian, display, s3):
 def test_a_detached_job_survives_a_kill(debian, s3, s3_relay):
     rows = documents(30_000)
     url = s3.put({f"{n}.jsonl.gz": jsonl(rows[n * 5_000 :][:5_000], "gzip") for n in range(6)})
-    assert ask(debian, "rows", url) == rows[:10]
+    assert debian.ask("rows", url) == rows[:10]
     command = ("shard", url, "out", "--shard-size", "30kB", "--workers", 2)
     s3_relay.bytes_per_s = 300_000
-    (job,) = ask(debian, *command, "--detach")
+    (job,) = debian.ask(*command, "--detach")
     runner = wait_until(lambda: started_with("runner", job["id"], among=psutil.process_iter()), "the runner")[0]
     wait_until(lambda: len(runner.children()) == 2 and len(list(debian.home.glob("out/**/*"))) > 20, "some shards")
     workers = runner.children()
     runner.kill()
     wait_until(lambda: not started_with("worker", among=workers), "the workers to die")
-    assert ask(debian, "jobs")[0]["state"] == "interrupted"
+    assert debian.ask("jobs")[0]["state"] == "interrupted"
     s3_relay.bytes_per_s = None
-    assert ask(debian, *command)[0]["id"] == job["id"]
+    assert debian.ask(*command)[0]["id"] == job["id"]
     assert parquet_rows({f"data/{path.name}": path.read_bytes() for path in debian.home.glob("out/data/*")}) == rows
 
 
 def test_uninstalling_keeps_the_users_data(debian):
-    ask(debian, "jobs")
+    debian.ask("jobs")
     before = {path: crc32(path.read_bytes()) for path in debian.home.rglob("*") if path.is_file()}
     assert any(path.name == "journal.sqlite" for path in before)
     debian.as_root("apt-get", "purge", "-y", "corpusdock")

@@ -33,7 +33,7 @@ def test_reads_and_writes_every_store(folder, store, request, tmp_path):
     site, rows = request.getfixturevalue(store), documents(200)
     url = site.put({"in/a.jsonl.gz": jsonl(rows, "gzip")})
     run(folder / "corpusdock", "export", f"{url}/in/a.jsonl.gz", tmp_path / "a.parquet")
-    assert parquet_rows({"data/a.parquet": (tmp_path / "a.parquet").read_bytes()}) == rows
+    assert parquet_rows({"data/train-0.parquet": (tmp_path / "a.parquet").read_bytes()}) == rows
     if store != "web":
         run(folder / "corpusdock", "shard", tmp_path / "a.parquet", f"{url}/out")
         written = {name.removeprefix("out/"): data for name, data in site.files().items() if name.startswith("out/")}

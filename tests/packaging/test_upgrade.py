@@ -20,9 +20,10 @@ def jobs(debian):
     return {job["id"]: job for job in debian.ask("jobs")}
 
 
-def paused_midway(debian, *command):
+def paused_once(debian, pattern, *command):
+    """Start a slow job, and pause it once it has written a file that matches."""
     (job,) = debian.ask(*command, "--limit-rate", "500kB", "--detach")
-    wait_until(lambda: jobs(debian)[job["id"]]["done_bytes"] > 500_000, "some progress")
+    wait_until(lambda: list(debian.home.glob(pattern)) and jobs(debian)[job["id"]]["done_bytes"], "some progress")
     debian.ask("jobs", "pause", job["id"])
     wait_until(lambda: jobs(debian)[job["id"]]["state"] == "paused", "the job to pause")
     return job["id"]
@@ -37,8 +38,10 @@ def test_keeps_jobs_and_settings(bare_debian, s3):
     debian.ask("connections", "save", "lab", "--endpoint", os.environ["AWS_ENDPOINT_URL"], "--region", "us-east-1")
     run(*debian.as_user("corpusdock", "jobs", "limit", 5))
     (finished,) = debian.ask("shard", f"{url}/00.jsonl", "finished")
-    copy = paused_midway(debian, "copy", url, "copied", "--src-connection", "lab")
-    shard = paused_midway(debian, "shard", url, "sharded", "--shard-size", "100kB", "--src-connection", "lab")
+    copy = paused_once(debian, "copied/*.jsonl", "copy", url, "copied", "--src-connection", "lab")
+    shard = paused_once(
+        debian, "sharded/**/*.parquet", "shard", url, "sharded", "--shard-size", "100kB", "--src-connection", "lab"
+    )
     before, settings = jobs(debian), debian.home / ".config/corpusdock/settings.json"
     copied = {path: path.stat().st_mtime_ns for path in debian.home.glob("copied/*.jsonl")}
     assert 0 < len(copied) < len(files)

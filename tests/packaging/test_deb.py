@@ -31,7 +31,7 @@ def display():
 
 
 def test_is_small_and_needs_nothing_that_it_does_not_name(debian):
-    assert built(".deb").stat().st_size < 260_000_000
+    assert built(".deb").stat().st_size < 210_000_000
     assert not list(debian.folder.glob("usr/bin/python*"))
     linked = "cd /opt/corpusdock/_internal; find . -name '*.so*' -type f | LD_LIBRARY_PATH=$PWD xargs ldd"
     assert not {line for line in debian.as_root("sh", "-c", linked).stdout.splitlines() if "not found" in line}

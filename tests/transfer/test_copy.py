@@ -3,7 +3,7 @@ import random
 import pytest
 
 import corpusdock as cd
-from corpusdock.stores.local.upload import suits_windows
+from corpusdock.stores.local.partials import suits_windows
 from tests.support.commands import corpusdock
 from tests.support.sites import LocalSite
 from tests.transfer.helpers import copy

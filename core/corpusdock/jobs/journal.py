@@ -215,7 +215,14 @@ class Journal(JobLocks):
         return marks
 
     def mark(self, job_id: str, task: str, name: str, value: Any) -> None:
-        self._run("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)", job_id, task, name, msgspec.json.encode(value))
+        self.mark_all(job_id, name, {task: value})
+
+    def mark_all(self, job_id: str, name: str, values: dict[str, Any]) -> None:
+        """Save a mark of that name for each task in `values`: all of them, or none."""
+        rows = [(job_id, task, name, msgspec.json.encode(value)) for task, value in values.items()]
+        # Each call into SQLite gives up the GIL, so one row goes without the calls that frame a transaction.
+        with self.transaction() if len(rows) > 1 else self._guard, self._errors():
+            self._db.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)", rows)
 
     def forget(self, job_id: str, task: str, *, but: str | None = None) -> None:
         self._run("DELETE FROM marks WHERE job = ? AND task = ? AND name IS NOT ?", job_id, task, but)

@@ -4,7 +4,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import Any, Protocol
 from corpusdock.base import home
 from corpusdock.base.control import RateLimit
 from corpusdock.base.errors import Cancelled, CorpusdockError, DiskFull
-from corpusdock.base.threads import spawn
 from corpusdock.base.units import plural
+from corpusdock.jobs.batches import Batching
+from corpusdock.jobs.execution import Execution
 from corpusdock.jobs.journal import Journal
 from corpusdock.jobs.status import JobStatus
 from corpusdock.jobs.tasks import Executor, JobControl, Task, TaskContext, patiently, plain
@@ -24,7 +24,6 @@ PUBLISHING = "publishing"
 """The mark of a job that has begun to change what readers see, so that it can no longer just be dropped."""
 _JOB = ""
 _RATE_WINDOW_S = 5
-_MOST_FAILURES_IN_A_ROW = 50
 _REPEAT_IN_LOG_S = 600
 
 
@@ -109,6 +108,8 @@ class Run:
         executor: Executor,
         *,
         per_file: bool = False,
+        batching: Batching | None = None,
+        sparing: bool = False,
         done: Callable[[Task, Any], None] = lambda task, receipt: None,
         saved: Callable[[Task, str, Any], None] = lambda task, name, value: None,
     ) -> list[Any]:
@@ -116,6 +117,8 @@ class Run:
 
         The first error stops the others and is raised. With `per_file`, each task counts as a file, its receipt
         replaces its other marks, and the others go on after an error unless they all seem to be failing.
+
+        Each task is offered to `batching` first. With `sparing`, the executor's slots fill only while tasks are slow.
 
         `done` is called from other threads, after each new receipt is saved, and so is `saved`, after each mark that
         a task saves on its way. An error from `done` stops everything.
@@ -127,40 +130,10 @@ class Run:
             self._partial_bytes.clear()
             self._history.clear()
             self._files = [len(tasks) - len(waiting), len(tasks)] if per_file else [0, 0]
-        errors: list[BaseException] = []
-        halt = threading.Event()
-        in_a_row = 0
-
-        def work() -> None:
-            nonlocal in_a_row
-            while not halt.is_set():
-                try:
-                    task = waiting.popleft()
-                except IndexError:
-                    return
-                alone = per_file
-                try:
-                    receipt = self._run_task(task, executor, halt, saved, per_file)
-                    alone, in_a_row = False, 0
-                    done(task, receipt)
-                except Exception as error:
-                    in_a_row += 1
-                    if not halt.is_set():
-                        errors.append(error)
-                        self.log(str(error))
-                    if not alone or in_a_row >= _MOST_FAILURES_IN_A_ROW or not isinstance(error, CorpusdockError):
-                        halt.set()
-
-        threads = [spawn(work) for _ in range(min(executor.slots, len(waiting)))]
-        try:
-            while wait(threads, 0.05).not_done:
-                if self.control.stopped.is_set() or halt.is_set():
-                    halt.set()
-                    executor.close()
-                    if self.over:
-                        break
-        finally:
-            executor.close()
+        context, record = partial(self._context, saved), partial(self._record, per_file)
+        execution = Execution(executor, waiting, context, record, done, self.log, per_file, batching, sparing)
+        execution.carry_out(self.control.stopped, lambda: self.over)
+        errors = execution.errors
         self.control.check()
         if len(errors) > 1 and per_file and all(isinstance(error, CorpusdockError) for error in errors):
             # The first error keeps its class, which is what callers react to.
@@ -169,40 +142,39 @@ class Run:
             raise errors[0]
         return [self.marks[task.key][RECEIPT] for task in tasks]
 
-    def _run_task(
-        self,
-        task: Task,
-        executor: Executor,
-        halt: threading.Event,
-        saved: Callable[[Task, str, Any], None],
-        per_file: bool,
-    ) -> Any:
+    def _context(self, saved: Callable[[Task, str, Any], None], task: Task) -> TaskContext:
         def report(event: str, *values: Any) -> None:
             self._report(task.key, event, *values)
             if event == "save":
                 saved(task, *values)
 
-        context = TaskContext(dict(self.marks.get(task.key, {})), report, self.control.limit)
-        context.stopped = halt
-        receipt = executor.run(task, context)
-        self._report(task.key, "save", RECEIPT, receipt)
-        if per_file and len(self.marks[task.key]) > 1:
-            self.marks[task.key] = {RECEIPT: receipt}
-            with suppress(DiskFull):
-                self._journal.forget(self.id, task.key, but=RECEIPT)
+        return TaskContext(dict(self.marks.get(task.key, {})), report, self.control.limit)
+
+    def _record(self, per_file: bool, finished: list[tuple[Task, Any]]) -> None:
+        self._save(RECEIPT, {task.key: receipt for task, receipt in finished})
+        for task, receipt in finished:
+            if per_file and len(self.marks[task.key]) > 1:
+                self.marks[task.key] = {RECEIPT: receipt}
+                with suppress(DiskFull):
+                    self._journal.forget(self.id, task.key, but=RECEIPT)
         with self._guard:
-            self._files[0] += per_file
-            self._partial_bytes.pop(task.key, None)
-            self._finished_bytes += task.size_bytes
+            for task, _ in finished:
+                self._files[0] += per_file
+                self._partial_bytes.pop(task.key, None)
+                self._finished_bytes += task.size_bytes
             self._moved_at = time.monotonic()
-        return receipt
+
+    def _save(self, name: str, values: dict[str, Any]) -> None:
+        """Save one mark of each of some tasks, which are given by their keys."""
+        if self.over:
+            raise Cancelled("The job has stopped.")
+        patiently(lambda: self._journal.mark_all(self.id, name, values), self.control)
+        for key, value in values.items():
+            self.marks.setdefault(key, {})[name] = value
 
     def _report(self, key: str, event: str, *values: Any) -> None:
         if event == "save":
-            if self.over:
-                raise Cancelled("The job has stopped.")
-            patiently(lambda: self._journal.mark(self.id, key, *values), self.control)
-            self.marks.setdefault(key, {})[values[0]] = values[1]
+            self._save(values[0], {key: values[1]})
         elif event == "log":
             with suppress(DiskFull):
                 self._journal.write_log(self.id, values[0])

@@ -102,6 +102,10 @@ class SourceCheck:
                 )
         return None
 
+    def finish_file(self, path: str) -> str | None:
+        """Do as `finish` does, for bytes that are now in a local file."""
+        return self.finish(xet_hash(path)) if self.algorithm == "xet" else self.finish()
+
 
 def read_checked(source: File) -> bytes:
     """Return the whole of a small file."""

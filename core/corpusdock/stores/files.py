@@ -74,7 +74,9 @@ class File:
                     start += len(data)
                     control.read_bytes += len(data)
                     backoff.reset()
-                    control.pace(len(data) if self.store.remote else 0)
+                    if control.limit and self.store.remote:
+                        control.pace(len(data))
+                    control.check()
                     yield data
                 if start < stop:
                     raise Transient(f"The connection closed before the end of {self.url}.")

@@ -150,7 +150,9 @@ def paced(data: bytes) -> Iterator[bytes]:
     step = (32 if control.limit else 1024) * KIB
     for start in range(0, len(data), step):
         piece = data[start : start + step]
-        control.pace(len(piece))
+        if control.limit:
+            control.pace(len(piece))
+        control.check()
         yield piece
 
 

@@ -13,6 +13,8 @@ from corpusdock.stores.files import File
 from corpusdock.stores.registry import connect, service_of
 from corpusdock.stores.service import Address, Service
 
+_NOT_NAMES = frozenset(("", ".", ".."))
+
 
 @dataclass(frozen=True)
 class Place:
@@ -84,13 +86,13 @@ class Place:
     def child(self, relative: str) -> str:
         """Return the path of something inside this place, refusing a name that would lead out of it."""
         parts = relative.replace("\\", "/").split("/") if os.name == "nt" else relative.split("/")
-        if any(part in ("", ".", "..") or "\0" in part for part in parts) or os.path.splitdrive(relative)[0]:
+        if not _NOT_NAMES.isdisjoint(parts) or "\0" in relative or os.path.splitdrive(relative)[0]:
             raise Refused(f"The name {relative!r} does not stay inside {self.url}, so it is not used.")
         return join(self.path, relative)
 
     def relative(self, entry: Entry) -> str:
         """Return the path of `entry` from here; for the place itself, its name."""
-        return entry.path[len(join(self.path, "x")) - 1 :] if entry.path != self.path else entry.name
+        return entry.name if entry.path == self.path else entry.path[len(self.path.rstrip("/")) + bool(self.path) :]
 
     def walk(self) -> Iterator[Entry]:
         """Yield every file in this folder and below."""

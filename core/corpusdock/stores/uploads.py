@@ -68,6 +68,28 @@ class Sending:
     """It is a card or an index, which belongs in ordinary storage whatever class the connection chooses."""
 
 
+class Staging(ABC):
+    """Sends small files in two steps, where many can share the cost of the second.
+
+    A file that either step turns down has left nothing behind. `Uploader.send` then sends it, or says what is wrong.
+    `Uploader.abandon` removes one that was staged and never settled.
+    """
+
+    @abstractmethod
+    def stage(self, source: File, path: str, progress: Progress) -> Sent | None:
+        """Write and verify a file out of sight, and return what its receipt will be. Any thread may call it."""
+
+    @abstractmethod
+    def settle(self, staged: Sequence[tuple[Sent, bool]]) -> list[bool]:
+        """Give staged files their names, and return which got them. Each comes with whether it may replace a file.
+
+        Calls must not overlap.
+        """
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
 class Uploader(ABC):
     """Every method may be repeated after a crash, and nothing incomplete ever appears under its final name."""
 
@@ -113,6 +135,10 @@ class Uploader(ABC):
 
         Without `sending.replace`, a different file that has appeared at `path` raises `Refused`.
         """
+
+    def staging(self) -> Staging | None:
+        """Return a cheaper way to send many small files, if the store has one. The caller closes it."""
+        return None
 
     @abstractmethod
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:

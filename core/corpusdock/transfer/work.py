@@ -28,6 +28,7 @@ from corpusdock.transfer.deleting import delete_planned, describes_data
 from corpusdock.transfer.ends import added_since
 from corpusdock.transfer.plan import CopyPlan, present, versions_at
 from corpusdock.transfer.relaying import Relayed
+from corpusdock.transfer.small_files import SmallFiles
 
 BEGUN = "begun"
 """The mark that comes before the first write."""
@@ -189,6 +190,9 @@ class CopyWork:
                 run.log(f"Left out {name}")
         skipped = {self.wanted[path].path for path in (*identical, *kept)}
         entries = [entry for entry in plan.entries if entry.path not in skipped]
+        if run.resumed:
+            # A small file that was cut short saved nothing to go on from, and may not be sent the same way again.
+            self._abandon([path for path, entry in self.wanted.items() if self._key(entry) not in run.marks])
         self.uploader.create(public=plan.public)
         self._hash(entries)
         try:
@@ -249,12 +253,16 @@ class CopyWork:
         tasks = [Task(self._key(entry), "", entry, entry.size_bytes) for entry in entries]
         # In a mirror the card, the index and the manifest change only when the shards that they name are there.
         first = [task for task in tasks if not describes_data(task.payload)] if self.plan.surplus is not None else []
+        staging = self.uploader.staging()
+        small_files = staging and SmallFiles(self.root.store, staging, self._unopposed_path, self._may_replace)
         try:
             for stage in filter(None, (first, tasks)):
                 run.execute(
                     stage,
                     Steps(self.slots, self._send),
                     per_file=True,
+                    batching=small_files,
+                    sparing=not self.root.store.remote and not self.destination.store.remote,
                     done=lambda task, receipt: commits.add(msgspec.convert(receipt, Sent)),
                 )
         except (Cancelled, Vanished):
@@ -263,15 +271,23 @@ class CopyWork:
             with suppress(CorpusdockError):
                 commits.flush()
             raise
+        finally:
+            if staging:
+                staging.close()
         run.phase("Finishing")
         commits.flush()
         if not self.destination.store.remote:
             self.uploader.commit("", add=[sent for sent in map(self.receipt, entries) if sent])
 
-    def _send(self, entry: Entry, context: TaskContext) -> Sent:
+    def _unopposed_path(self, entry: Entry) -> str:
+        """Return where a file goes, or raise if a different one is known to be in its way."""
         path = self._path(entry)
         if path in self._different and not self._may_replace(path):
             raise self.uploader.in_the_way(path)
+        return path
+
+    def _send(self, entry: Entry, context: TaskContext) -> Sent:
+        path = self._unopposed_path(entry)
         source = File(self.root.store, entry)
         progress: Progress = context.progress
         if self.root.store.remote and self.destination.store.remote:

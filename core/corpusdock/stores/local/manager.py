@@ -8,7 +8,8 @@ from pathlib import Path
 
 from corpusdock.base.errors import Refused, os_errors
 from corpusdock.stores.base import Entry, join
-from corpusdock.stores.local.upload import nearest_existing, sync_folder
+from corpusdock.stores.local.syncing import sync_folder
+from corpusdock.stores.local.upload import nearest_existing
 from corpusdock.stores.managers import Manager
 
 _HOLD_HOMES = (Path("/home"), Path("/Users"))

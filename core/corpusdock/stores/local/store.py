@@ -7,12 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from corpusdock.base.errors import Unsupported, os_errors
+from corpusdock.base.errors import Unsupported, from_os_error, os_errors
 from corpusdock.base.units import MIB
 from corpusdock.stores.base import Entry, Store, join
 
 PAGE_ENTRIES = 1000
 _READ_BYTES = 16 * MIB
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 def _version(status: os.stat_result) -> str:
@@ -36,17 +37,20 @@ class LocalStore(Store):
         return str(Path(path))
 
     def stat(self, path: str) -> Entry:
-        with os_errors(self.url(path)):
+        try:
             entry = _entry(path, os.stat(path))
+        except OSError as error:
+            raise from_os_error(error, self.url(path)) from error
         if entry is None:
             raise Unsupported(f"{self.url(path)} is not a regular file or folder.")
         return entry
 
     def change_key(self, entry: Entry) -> str:
         # `cp -p`, rsync and tar can give new content the old size and time, but cannot set this one.
-        with suppress(OSError):
+        try:
             return f"{entry.version}-{os.stat(entry.path).st_ctime_ns}"
-        return entry.version
+        except OSError:
+            return entry.version
 
     def modified(self, entry: Entry) -> float | None:
         with suppress(OSError):
@@ -62,14 +66,16 @@ class LocalStore(Store):
         with os_errors(self.url(folder)), os.scandir(folder) as scan:
             # With the slash, a walk comes out in the order of whole paths, as on S3.
             items = sorted(scan, key=lambda item: item.name + "/" * item.is_dir())
+        prefix = join(folder, "x")[:-1]
         for item in items:
-            path = join(folder, item.name)
-            with os_errors(self.url(path)):
-                try:
-                    entry = _entry(path, item.stat(), linked or item.is_symlink())
-                except FileNotFoundError:
-                    # A broken link stays in the listing, so that reading it fails instead of shortening a corpus.
-                    entry = Entry(path, 1, link=os.path.realpath(path)) if item.is_symlink() else None
+            path = prefix + item.name
+            try:
+                entry = _entry(path, item.stat(), linked or item.is_symlink())
+            except FileNotFoundError:
+                # A broken link stays in the listing, so that reading it fails instead of shortening a corpus.
+                entry = Entry(path, 1, link=os.path.realpath(path)) if item.is_symlink() else None
+            except OSError as error:
+                raise from_os_error(error, self.url(path)) from error
             if entry:
                 yield entry
 
@@ -81,11 +87,19 @@ class LocalStore(Store):
                 yield from self._walk(entry.path, entry.link is not None, above | {real})
 
     def stream(self, entry: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
-        with os_errors(self.url(entry.path)), open(entry.path, "rb", buffering=0) as file:
-            file.seek(start)
-            while start < stop:
-                data = file.read(min(stop - start, _READ_BYTES))
-                if not data or _version(os.fstat(file.fileno())) != entry.version:
-                    raise self.changed(entry)
-                start += len(data)
-                yield data
+        # A file object, or spelling out the address before an error needs it, costs more than reading a small file.
+        try:
+            descriptor = os.open(entry.path, _READING)
+            try:
+                if start:
+                    os.lseek(descriptor, start, os.SEEK_SET)
+                while start < stop:
+                    data = os.read(descriptor, min(stop - start, _READ_BYTES))
+                    if not data or _version(os.fstat(descriptor)) != entry.version:
+                        raise self.changed(entry)
+                    start += len(data)
+                    yield data
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise from_os_error(error, self.url(entry.path)) from error

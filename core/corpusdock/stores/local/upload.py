@@ -1,34 +1,25 @@
 """Writing local files: under a hidden name, synced, checked, then renamed."""
 
-import hashlib
 import os
-import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import IO, Any
 
 from corpusdock.base.control import current
-from corpusdock.base.errors import Damaged, Denied, Refused, os_errors
+from corpusdock.base.errors import Damaged, Denied, Refused, from_os_error, os_errors
 from corpusdock.base.units import MIB
-from corpusdock.stores.checksums import SourceCheck, xet_hash
+from corpusdock.stores.checksums import SourceCheck
 from corpusdock.stores.files import File
-from corpusdock.stores.flow import FilePart, in_parts, paced, pieces
-from corpusdock.stores.uploads import Sending, Sent, Uploader
+from corpusdock.stores.flow import FilePart, in_parts
+from corpusdock.stores.local.partials import create, fill, folder_of, partial_path, reopen, staged_path, suits_windows
+from corpusdock.stores.local.staging import LocalStaging
+from corpusdock.stores.local.syncing import sync_folder as sync_folder
+from corpusdock.stores.local.syncing import sync_folders
+from corpusdock.stores.uploads import Sending, Sent, Staging, Uploader
 
 _PART_BYTES = 8 * MIB
-_UNSUITED_TO_WINDOWS = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|(com|lpt)[1-9¹²³]) *(\.|$)')
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names in `folder` survive a power cut. Windows cannot open a folder, and does not need to."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def release_cached(file: IO[bytes], stop: int) -> None:
@@ -43,26 +34,6 @@ def release_cached(file: IO[bytes], stop: int) -> None:
 
 def nearest_existing(path: str | Path) -> Path:
     return next(folder for folder in (Path(path), *Path(path).parents) if os.path.exists(folder))
-
-
-def suits_windows(path: str) -> bool:
-    """Windows takes `a:b` for a hidden stream of `a` and `nul.txt` for a device, and drops a last dot or space."""
-    return not any(map(_UNSUITED_TO_WINDOWS.search, PureWindowsPath(path).parts[1:]))
-
-
-def _partial(path: str, token: str | None = None) -> Path:
-    final = Path(path)
-    return final.with_name(f".corpusdock-{token or hashlib.sha256(os.fsencode(final.name)).hexdigest()[:16]}.partial")
-
-
-def _create(partial: Path) -> IO[bytes]:
-    # With a buffer size given, opening makes fewer system calls.
-    with suppress(FileNotFoundError, FileExistsError):
-        return partial.open("xb", buffering=1 << 13)
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    # Whatever has the name is replaced, so that nothing is written through a link.
-    partial.unlink(missing_ok=True)
-    return partial.open("xb")
 
 
 class LocalUploader(Uploader):
@@ -80,7 +51,7 @@ class LocalUploader(Uploader):
 
     def check_inside(self, folder: str, paths: Iterable[str]) -> None:
         real = Path(os.path.realpath(folder))
-        for parent in sorted({os.path.dirname(path) for path in paths}):
+        for parent in sorted(set(map(folder_of, paths))):
             if not (target := Path(os.path.realpath(parent))).is_relative_to(real):
                 raise Refused(
                     f"{self.store.url(parent)} leads through a link to {target}, which is outside the destination. "
@@ -99,21 +70,24 @@ class LocalUploader(Uploader):
                 with self.flow.large_files.take():
                     partial = self._fill_in_parts(source, path, sending, check)
             else:
-                partial = _partial(path)
-                self._fill(lambda: _create(partial), source, FilePart(1, 0, source.size_bytes, sending.progress), check)
+                partial = partial_path(path)
+                self._fill(lambda: create(partial), source, FilePart(1, 0, source.size_bytes, sending.progress), check)
             try:
-                checksum = check.finish(xet_hash(str(partial))) if check.algorithm == "xet" else check.finish()
+                checksum = check.finish_file(partial)
                 # A long download leaves time for something else to take the name.
                 self._already_there(source, path, sending)
             except (Damaged, Refused):
-                partial.unlink()
+                os.unlink(partial)
                 raise
             current().check()
-            partial.replace(path)
+            os.replace(partial, path)
             # A new name that a power cut loses is noticed on resuming, so it can wait for `commit`.
             if sending.replace:
-                sync_folder(partial.parent)
+                sync_folder(folder_of(path))
         return Sent(path, source.size_bytes, checksum)
+
+    def staging(self) -> Staging:
+        return LocalStaging(self.flow)
 
     def _already_there(self, source: File, path: str, sending: Sending) -> bool:
         if sending.replace or not os.path.lexists(path):
@@ -122,38 +96,33 @@ class LocalUploader(Uploader):
             raise self.in_the_way(path)
         return True
 
-    def _fill(self, opened: Callable[[], IO[bytes]], source: File, part: FilePart, check: SourceCheck | None) -> None:
-        with self.flow.in_flight(part.stop - part.start), opened() as out:
-            if part.start:
-                out.seek(part.start)
-            done = 0
-            for data in pieces(source, part.start, part.stop):
-                # A remote file is paced as it is read.
-                for piece in [data] if source.store.remote else paced(data):
-                    part.progress(done := done + out.write(piece))
-                if check:
-                    check.update(data)
-            out.flush()
-            os.fsync(out.fileno())
+    def _fill(self, opened: Callable[[], int], source: File, part: FilePart, check: SourceCheck | None) -> None:
+        with self.flow.in_flight(part.stop - part.start):
+            descriptor = opened()
+            try:
+                fill(descriptor, source, part, check)
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
-    def _fill_in_parts(self, source: File, path: str, sending: Sending, check: SourceCheck) -> Path:
+    def _fill_in_parts(self, source: File, path: str, sending: Sending, check: SourceCheck) -> str:
         # The token ties the saved parts to one file, which no other job writes and which is not remade if deleted.
         token = sending.saved.get("partial")
-        if not token or not _partial(path, token).exists():
+        if not token or not os.path.exists(partial_path(path, token)):
             sending.save("partial", token := secrets.token_hex(8))
-            _create(_partial(path, token)).close()
-        partial = _partial(path, token)
-        size_before = partial.stat().st_size
+            os.close(create(partial_path(path, token)))
+        partial = partial_path(path, token)
+        size_before = os.path.getsize(partial)
 
         def fetch(part: FilePart) -> int:
             name = f"part/{part.number}"
             if sending.saved.get(name) != token or size_before < part.stop:
-                self._fill(lambda: partial.open("r+b"), source, part, None)
+                self._fill(lambda: reopen(partial), source, part, None)
                 sending.save(name, token)
             return part.stop
 
         # Parts arrive in any order. Reading back behind them, from the page cache, hashes what is really in the file.
-        with partial.open("rb", buffering=0) as written:
+        with open(partial, "rb", buffering=0) as written:
             for stop in in_parts(source.size_bytes, _PART_BYTES, fetch, sending.progress):
                 while check.hashing and (data := written.read(min(stop - written.tell(), MIB))):
                     current().check()
@@ -162,8 +131,13 @@ class LocalUploader(Uploader):
         return partial
 
     def abandon(self, path: str, saved: Mapping[str, Any]) -> None:
-        with os_errors(self.store.url(path)), suppress(FileNotFoundError, NotADirectoryError):
-            _partial(path, saved.get("partial")).unlink()
+        for partial in (partial_path(path, saved.get("partial")), staged_path(path)):
+            try:
+                os.unlink(partial)
+            except (FileNotFoundError, NotADirectoryError):
+                pass
+            except OSError as error:
+                raise from_os_error(error, self.store.url(path)) from error
 
     def commit(
         self,
@@ -178,10 +152,7 @@ class LocalUploader(Uploader):
                 if os.path.exists(sent.path) or not os.path.exists(path):
                     Path(path).parent.mkdir(parents=True, exist_ok=True)
                     os.replace(sent.path, path)
-        for folder in map(
-            Path, {os.path.dirname(path) for path in (*(sent.path for sent in add), *(p for _, p in move))}
-        ):
-            sync_folder(folder)
+        sync_folders({folder_of(sent.path) for sent in add} | {folder_of(path) for _, path in move})
         for path in delete:
             with os_errors(self.store.url(path)):
                 Path(path).unlink(missing_ok=True)

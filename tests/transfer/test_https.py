@@ -23,6 +23,8 @@ def test_copies_and_shards(secure, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_CA_BUNDLE", secure.certificate)
     rows, site, back = documents(500), S3Site(secure), LocalSite(tmp_path)
     files = {"a b/é.jsonl": jsonl(rows), "large.bin": random.Random(0).randbytes(12_000_000), "empty": b""}
+    # Enough for some to skip botocore's request machinery.
+    files |= {f"small/{number}": bytes([number]) for number in range(30)}
     cd.copy(LocalSite(tmp_path).put(files), site.url).wait()
     cd.copy(site.url, back.url).wait()
     assert site.files() == back.files() == files

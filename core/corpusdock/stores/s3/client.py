@@ -16,6 +16,7 @@ from corpusdock.base.errors import Denied, MissingCredentials, UsageError
 from corpusdock.stores.base import Connection
 from corpusdock.stores.connections import credentials_wanted, forget_secret, may_use_usual_credentials, secret_of
 from corpusdock.stores.s3.credentials import credential_errors, files_stamp, find_credentials
+from corpusdock.stores.s3.direct import Direct
 from corpusdock.stores.s3.errors import BAD_KEYS, code_of, expired, s3_errors, status_of
 from corpusdock.stores.s3.hooks import register_hooks
 
@@ -55,22 +56,24 @@ class _Client:
             ignore_configured_endpoint_urls=True,
         )
         try:
-            self._s3 = session.create_client("s3", endpoint_url=connection.endpoint, config=config)
+            trusted = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE") or True
+            self.s3 = session.create_client("s3", endpoint_url=connection.endpoint, verify=trusted, config=config)
         except (BotoCoreError, ValueError) as error:
             raise UsageError(f"The S3 settings for {url} cannot be used: {error}") from error
-        register_hooks(self._s3)
+        register_hooks(self.s3)
+        self.direct = Direct(self.s3, trusted, stall_s)
         self._made_at = time.monotonic()
 
     def keys(self, url: str) -> Any:
         with credential_errors(url, self._connection.profile):
             return self._credentials and self._credentials.get_frozen_credentials()
 
-    def request(self, url: str, call: Callable[[Any], Any]) -> Any:
+    def request(self, url: str, call: "_Call") -> Any:
         # Fetching them here keeps a failure of STS or single sign-on from passing for one of S3.
         keys = self.keys(url)
         try:
             with s3_errors(url):
-                return call(self._s3)
+                return call(self, keys)
         except Denied as error:
             if not keys and not self._connection.anonymous and status_of(error):
                 advice = credentials_wanted("s3", self._connection)
@@ -86,6 +89,8 @@ class _Client:
         return self._stamp != files_stamp() or (at_fault and time.monotonic() > self._made_at + _FRESH_S)
 
 
+_Call = Callable[[_Client, Any], Any]
+"""Takes a client, and the keys to sign with."""
 _clients: dict[object, _Client] = {}
 
 
@@ -113,6 +118,15 @@ def request(connection: Connection, url: str, call: Callable[[Any], Any]) -> Any
 
     If the credentials are refused and may have been renewed, it is called once more with those found now.
     """
+    return _request(connection, url, lambda client, keys: call(client.s3))
+
+
+def operate(connection: Connection, url: str, operation: str, arguments: dict[str, Any], *, small: bool) -> Any:
+    """Do as `request` does, for one operation on a bucket. `small` says that it moves the whole of a small file."""
+    return _request(connection, url, lambda client, keys: client.direct.call(operation, arguments, keys, small=small))
+
+
+def _request(connection: Connection, url: str, call: _Call) -> Any:
     first = _client(connection, url)
     try:
         return first.request(url, call)

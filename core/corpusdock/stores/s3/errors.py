@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.client import HTTPException
 from typing import Any
 
 from botocore import exceptions as boto
@@ -27,6 +28,7 @@ _PASSING = ("RequestTimeout", "SlowDown", "InternalError", "IncompleteBody", "Op
 _GARBLED = ("BadDigest", "XAmzContentChecksumMismatch", "XAmzContentSHA256Mismatch")
 # S3 may fail a copy or a completion inside a 200, which botocore reports as a 500 whatever the cause.
 _LASTING = (*UPLOAD_LOST, "AccessDenied", "EntityTooSmall", "InvalidPartOrder", "PreconditionFailed")
+_CUT_OFF = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, HTTPError, HTTPException, OSError)
 _LONGEST_QUOTE = 600
 
 _RIGHTS = {
@@ -115,7 +117,7 @@ def s3_errors(url: str) -> Iterator[None]:
         if "WRONG_VERSION_NUMBER" in str(error) or "RECORD_LAYER_FAILURE" in str(error):
             raise WrongAnswer(f"The server for {url} does not answer in HTTPS. Check the endpoint.") from error
         raise Transient(f"The connection to the S3 server for {url} was cut.") from error
-    except (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, HTTPError, OSError) as error:
+    except _CUT_OFF as error:
         # botocore wraps whatever a request's body raises.
         if isinstance(error.__context__, CorpusdockError):
             raise error.__context__ from None

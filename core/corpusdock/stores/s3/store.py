@@ -7,17 +7,18 @@ from typing import Any
 
 from corpusdock.base.errors import Denied, NotFound, Refused, Unsupported
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import KIB, plural
+from corpusdock.base.units import KIB, MIB, plural
 from corpusdock.stores.base import Entry, RootList, StoreSpec, join
 from corpusdock.stores.fsspec.store import OnFsspec
 from corpusdock.stores.retry import WrongAnswer, retrying
-from corpusdock.stores.s3.client import request
+from corpusdock.stores.s3.client import operate, request
 from corpusdock.stores.s3.errors import Rejected, lacks_right, not_s3, s3_errors, status_of
 from corpusdock.stores.s3.ways import may_be_about_checksum
 
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 _TIERED = "INTELLIGENT_TIERING"
 _TIERED_TO_TRY = 100
+_SMALL_BYTES = MIB
 
 
 class BucketList(RootList):
@@ -65,17 +66,12 @@ class S3Store(OnFsspec):
 
         return lent_filesystem(self.spec.connection, self.url(path))
 
-    def attempt(self, operation: str, path: str, **arguments: Any) -> Any:
-        """Make one request about `path`."""
+    def attempt(self, operation: str, path: str, *, small: bool = False, **arguments: Any) -> Any:
+        """Make one request about `path`. `small` says that it moves the whole of a small file."""
         if self.spec.connection.requester_pays:
             arguments["RequestPayer"] = "requester"
-
-        def call(s3: Any) -> Any:
-            if "Body" in arguments:
-                arguments["Body"].seek(0)
-            return getattr(s3, operation)(Bucket=self.spec.root, **arguments)
-
-        return request(self.spec.connection, self.url(path), call)
+        arguments["Bucket"] = self.spec.root
+        return operate(self.spec.connection, self.url(path), operation, arguments, small=small)
 
     def call(self, operation: str, path: str, **arguments: Any) -> Any:
         return retrying(lambda: self.attempt(operation, path, **arguments))
@@ -200,11 +196,10 @@ class S3Store(OnFsspec):
             raise Refused(f"{error.message.fact} {count}", error.message.remedy) from error
 
     def stream(self, entry: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
-        wanted = f"{start}-{stop - 1}"
+        wanted, whole = f"{start}-{stop - 1}", (start, stop) == (0, entry.size_bytes)
+        arguments = {"Key": entry.path, "Range": f"bytes={wanted}", "IfMatch": f'"{entry.version}"'}
         try:
-            answer = self.attempt(
-                "get_object", entry.path, Key=entry.path, Range=f"bytes={wanted}", IfMatch=f'"{entry.version}"'
-            )
+            answer = self.attempt("get_object", entry.path, small=whole and stop <= _SMALL_BYTES, **arguments)
         except Rejected as error:
             if error.code == "PreconditionFailed":
                 raise self.changed(entry) from error
@@ -213,7 +208,6 @@ class S3Store(OnFsspec):
             # Some gateways ignore If-Match.
             if answer.get("ETag", "").strip('"') != entry.version:
                 raise self.changed(entry)
-            whole = (start, stop) == (0, entry.size_bytes)
             if not whole and not answer.get("ContentRange", "").startswith(f"bytes {wanted}/"):
                 raise WrongAnswer(f"The server ignored a range request for {self.url(entry.path)}.")
             yield from body.iter_chunks(256 * KIB)

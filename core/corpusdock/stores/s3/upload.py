@@ -124,7 +124,10 @@ class S3Uploader(Uploader):
         """Return the answer and the confirmed checksum."""
 
         def attempt() -> tuple[Any, str | None]:
-            answer = self.store.attempt(operation, path, Key=path, **body.arguments(crc=crc), **arguments)
+            content = body.arguments(crc=crc)
+            answer = self.store.attempt(
+                operation, path, small=not body.waits_for_leave, Key=path, **content, **arguments
+            )
             return answer, body.confirmed(answer, self.store.url(path))
 
         return retrying(lambda: self.flow.request(attempt))

@@ -20,6 +20,7 @@ from corpusdock.jobs.status import Settings as Settings
 
 _START_UP_S = 10
 _RESERVE_BYTES = 256 << 10
+_MARK = "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)"
 
 # Step N brings a journal from version N to N + 1. A released step is never edited.
 # The version covers what the rows hold too: statuses, plans, marks, and what a saved position means.
@@ -215,14 +216,18 @@ class Journal(JobLocks):
         return marks
 
     def mark(self, job_id: str, task: str, name: str, value: Any) -> None:
-        self.mark_all(job_id, name, {task: value})
+        self._run(_MARK, job_id, task, name, msgspec.json.encode(value))
 
     def mark_all(self, job_id: str, name: str, values: dict[str, Any]) -> None:
         """Save a mark of that name for each task in `values`: all of them, or none."""
+        if len(values) <= 1:
+            # Each call into SQLite gives up the GIL, so one row goes without the calls that frame a transaction.
+            for task, value in values.items():
+                self.mark(job_id, task, name, value)
+            return
         rows = [(job_id, task, name, msgspec.json.encode(value)) for task, value in values.items()]
-        # Each call into SQLite gives up the GIL, so one row goes without the calls that frame a transaction.
-        with self.transaction() if len(rows) > 1 else self._guard, self._errors():
-            self._db.executemany("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)", rows)
+        with self.transaction(), self._errors():
+            self._db.executemany(_MARK, rows)
 
     def forget(self, job_id: str, task: str, *, but: str | None = None) -> None:
         self._run("DELETE FROM marks WHERE job = ? AND task = ? AND name IS NOT ?", job_id, task, but)

@@ -18,7 +18,7 @@ from corpusdock.stores import Entry, Place
 from corpusdock.stores.managers import manager_of
 from corpusdock.transfer.deleting import BATCH_FILES, delete_planned
 from corpusdock.transfer.ends import End
-from corpusdock.transfer.work import Steps
+from corpusdock.transfer.executor import Steps
 
 
 class RemovalPlan(msgspec.Struct, frozen=True):

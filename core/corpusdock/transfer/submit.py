@@ -16,8 +16,9 @@ from corpusdock.jobs.submit import submit
 from corpusdock.stores import Place, locate
 from corpusdock.transfer.choice import Choice, choose
 from corpusdock.transfer.mirror import CopyChanges, changes_of, surplus
+from corpusdock.transfer.notes import added_note, left_out_note
 from corpusdock.transfer.plan import CopyPlan, change_marks, plan_copy, present, versions_at
-from corpusdock.transfer.work import VERSIONS, added_note, left_out_note, untouched
+from corpusdock.transfer.work import VERSIONS, untouched
 
 Url = str | os.PathLike[str]
 

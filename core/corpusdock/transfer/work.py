@@ -1,7 +1,6 @@
 """Carrying out a copy: compare what is already there, hash where the store needs it first, then send and commit."""
 
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,10 +9,10 @@ import msgspec
 from corpusdock.base.errors import Cancelled, CorpusdockError, Damaged, DiskFull
 from corpusdock.base.messages import Message
 from corpusdock.base.threads import ordered_map
-from corpusdock.base.units import MIB, format_size, plural, some_of
+from corpusdock.base.units import MIB, format_size
 from corpusdock.jobs.run import RECEIPT, Run
 from corpusdock.jobs.submit import digest
-from corpusdock.jobs.tasks import Task, TaskContext, patiently, plain
+from corpusdock.jobs.tasks import Task, TaskContext
 from corpusdock.stores import Entry, File, Place
 from corpusdock.stores.base import join
 from corpusdock.stores.checksums import Progress, checksum_of
@@ -26,6 +25,8 @@ from corpusdock.transfer.choice import choose
 from corpusdock.transfer.commits import Commits
 from corpusdock.transfer.deleting import delete_planned, describes_data
 from corpusdock.transfer.ends import added_since
+from corpusdock.transfer.executor import Steps
+from corpusdock.transfer.notes import added_note, copied_notes, left_out_note
 from corpusdock.transfer.plan import CopyPlan, present, versions_at
 from corpusdock.transfer.relaying import Relayed
 from corpusdock.transfer.small_files import SmallFiles
@@ -43,28 +44,6 @@ def untouched(marks: dict[str, dict[str, Any]]) -> bool:
     return BEGUN not in marks.get("", {})
 
 
-def left_out_note(names: list[str]) -> list[str]:
-    return [f"Left out as hidden, or linked from outside the source: {some_of(names)}."] if names else []
-
-
-def added_note(names: list[str]) -> list[str]:
-    return [f"Added since the job began, and not copied: {some_of(names)}."] if names else []
-
-
-class Steps:
-    """An executor for a copy, whose tasks share the runner's connections and so its batches and limits."""
-
-    def __init__(self, slots: int, step: Callable[[Any, TaskContext], Any]) -> None:
-        self.slots = slots
-        self._step = step
-
-    def run(self, task: Task, context: TaskContext) -> Any:
-        return plain(patiently(lambda: self._step(task.payload, context), context))
-
-    def close(self) -> None:
-        """A thread stops by itself, when its context is cancelled."""
-
-
 class CopyWork:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -74,9 +53,8 @@ class CopyWork:
         self.uploader = self.destination.store.uploader()
         self.manager = manager_of(self.destination.store)
         self.wanted = plan.targets()
-        self.slots = run.settings.workers or (
-            MOST_REQUESTS if self.root.store.remote or self.destination.store.remote else _READERS
-        )
+        self._is_local = not self.root.store.remote and not self.destination.store.remote
+        self.slots = run.settings.workers or (_READERS if self._is_local else MOST_REQUESTS)
         self._in_bulk = sum(e.size_bytes for e in plan.entries if e.size_bytes <= _SMALL_BYTES) > _BULK_BYTES
         self._different: set[str] = set()
 
@@ -201,7 +179,9 @@ class CopyWork:
             for path in error.paths:
                 run.forget(self._key(self.wanted[path]))
             raise
-        return self._notes(entries, len(identical), kept)
+        unchecked = sum(1 for sent in map(self.receipt, entries) if sent and not sent.checksum)
+        notes = copied_notes(entries, unchecked=unchecked, identical=len(identical), kept=kept)
+        return notes + left_out_note(plan.left_out)
 
     def _compare(self, there: dict[str, Entry]) -> list[str]:
         """Return the paths that already hold the right bytes, and note those that hold others."""
@@ -221,7 +201,7 @@ class CopyWork:
                 return existing.kind == "file" and self.uploader.holds(existing, found, context.progress)
 
         tasks = [Task(f"compare/{there[path].version}/{path}", "", path, there[path].size_bytes) for path in paths]
-        results = self.run.execute(tasks, Steps(self.slots, same), per_file=True)
+        results = self.run.execute(tasks, Steps(self.slots, same), per_file=True, sparing=self._is_local)
         self._different = {path for path, result in zip(paths, results, strict=True) if not result}
         identical = [path for path in paths if path not in self._different]
         self._abandon(identical)
@@ -254,7 +234,7 @@ class CopyWork:
         # In a mirror the card, the index and the manifest change only when the shards that they name are there.
         first = [task for task in tasks if not describes_data(task.payload)] if self.plan.surplus is not None else []
         staging = self.uploader.staging()
-        small_files = staging and SmallFiles(self.root.store, staging, self._unopposed_path, self._may_replace)
+        small_files = SmallFiles(self.root.store, staging, self._unopposed_path, self._may_replace) if staging else None
         try:
             for stage in filter(None, (first, tasks)):
                 run.execute(
@@ -262,7 +242,7 @@ class CopyWork:
                     Steps(self.slots, self._send),
                     per_file=True,
                     batching=small_files,
-                    sparing=not self.root.store.remote and not self.destination.store.remote,
+                    sparing=self._is_local,
                     done=lambda task, receipt: commits.add(msgspec.convert(receipt, Sent)),
                 )
         except (Cancelled, Vanished):
@@ -277,7 +257,8 @@ class CopyWork:
         run.phase("Finishing")
         commits.flush()
         if not self.destination.store.remote:
-            self.uploader.commit("", add=[sent for sent in map(self.receipt, entries) if sent])
+            # This syncs the names. A file that was found identical may have got its name just before a kill.
+            self.uploader.commit("", add=[Sent(path, entry.size_bytes) for path, entry in self.wanted.items()])
 
     def _unopposed_path(self, entry: Entry) -> str:
         """Return where a file goes, or raise if a different one is known to be in its way."""
@@ -321,16 +302,6 @@ class CopyWork:
             if needed > 0
             else error
         )
-
-    def _notes(self, entries: list[Entry], identical: int, kept: list[str]) -> list[str]:
-        notes = [f"Copied {plural(len(entries), 'file')}, {format_size(sum(entry.size_bytes for entry in entries))}."]
-        if unchecked := sum(1 for entry in entries if (sent := self.receipt(entry)) and not sent.checksum):
-            notes.append(f"The store has no checksum for {plural(unchecked, 'file')}: size and version were checked.")
-        if identical:
-            notes.append(f"Skipped {plural(identical, 'file')} already there and identical.")
-        if kept:
-            notes.append(Message(f"Kept the repo's own {some_of(kept)};", "{overwrite} replaces it."))
-        return notes + left_out_note(self.plan.left_out)
 
     def _abandon(self, paths: list[str]) -> None:
         def abandon(path: str) -> None:

@@ -23,7 +23,7 @@ def outcome(store, operation, key, content, *, small, crc=True, **arguments):
     if operation == "put_object":
         arguments |= Body([content], len(content), lambda done: None).arguments(crc=crc)
     try:
-        answer = store.attempt(operation, key, small=small, Key=key, **arguments)
+        answer = store.exchange(operation, key, {"Key": key, **arguments}, small=small)
     except cd.CorpusdockError as failure:
         return type(failure), str(failure), getattr(failure, "retry_after_s", None)
     found = [answer.get(name) for name in ("ETag", "ContentRange", "VersionId")]

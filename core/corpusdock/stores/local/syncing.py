@@ -53,7 +53,7 @@ def _sync_each(paths: list[str], flags: int) -> set[str]:
 class Syncer:
     """Syncs many small files at once.
 
-    On Linux one `syncfs` writes them all in a few large requests, several times faster than a sync of each. It also
+    On Linux one `syncfs` writes them all in a few large requests, which is cheaper than a sync of each. It also
     waits for whatever other programs have written, so it is used only while that is little.
     """
 

@@ -1,6 +1,7 @@
 """Plain HTTP connections to one server, kept open between requests."""
 
 import ssl
+import weakref
 from collections import deque
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
 from typing import Any
@@ -21,6 +22,11 @@ def tls_context(trusted: str | bool) -> ssl.SSLContext:
     return context
 
 
+def _close_all(connections: deque[HTTPConnection]) -> None:
+    while connections:
+        connections.pop().close()
+
+
 class Pool:
     """Threads may share it. It holds as many connections as have been in use at once."""
 
@@ -29,10 +35,7 @@ class Pool:
         self._tls = tls
         self._stall_s = stall_s
         self._idle: deque[HTTPConnection] = deque()
-
-    def __del__(self) -> None:
-        for connection in self._idle:
-            connection.close()
+        weakref.finalize(self, _close_all, self._idle)
 
     def _take(self) -> HTTPConnection:
         while True:

@@ -66,11 +66,14 @@ class S3Store(OnFsspec):
 
         return lent_filesystem(self.spec.connection, self.url(path))
 
-    def attempt(self, operation: str, path: str, *, small: bool = False, **arguments: Any) -> Any:
-        """Make one request about `path`. `small` says that it moves the whole of a small file."""
-        if self.spec.connection.requester_pays:
-            arguments["RequestPayer"] = "requester"
-        arguments["Bucket"] = self.spec.root
+    def attempt(self, operation: str, path: str, **arguments: Any) -> Any:
+        """Make one request about `path`."""
+        return self.exchange(operation, path, arguments, small=False)
+
+    def exchange(self, operation: str, path: str, arguments: dict[str, Any], *, small: bool) -> Any:
+        """Do as `attempt` does. With `small`, for the whole of a small file, it is cheaper and answers in brief."""
+        payer = {"RequestPayer": "requester"} if self.spec.connection.requester_pays else {}
+        arguments = {"Bucket": self.spec.root, **payer, **arguments}
         return operate(self.spec.connection, self.url(path), operation, arguments, small=small)
 
     def call(self, operation: str, path: str, **arguments: Any) -> Any:
@@ -199,7 +202,7 @@ class S3Store(OnFsspec):
         wanted, whole = f"{start}-{stop - 1}", (start, stop) == (0, entry.size_bytes)
         arguments = {"Key": entry.path, "Range": f"bytes={wanted}", "IfMatch": f'"{entry.version}"'}
         try:
-            answer = self.attempt("get_object", entry.path, small=whole and stop <= _SMALL_BYTES, **arguments)
+            answer = self.exchange("get_object", entry.path, arguments, small=whole and stop <= _SMALL_BYTES)
         except Rejected as error:
             if error.code == "PreconditionFailed":
                 raise self.changed(entry) from error

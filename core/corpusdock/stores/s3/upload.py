@@ -124,10 +124,8 @@ class S3Uploader(Uploader):
         """Return the answer and the confirmed checksum."""
 
         def attempt() -> tuple[Any, str | None]:
-            content = body.arguments(crc=crc)
-            answer = self.store.attempt(
-                operation, path, small=not body.waits_for_leave, Key=path, **content, **arguments
-            )
+            given = {"Key": path, **body.arguments(crc=crc), **arguments}
+            answer = self.store.exchange(operation, path, given, small=not body.waits_for_leave)
             return answer, body.confirmed(answer, self.store.url(path))
 
         return retrying(lambda: self.flow.request(attempt))

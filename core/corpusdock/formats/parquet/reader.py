@@ -167,6 +167,15 @@ class ParquetReader(Reader):
     def row_groups(self) -> list[tuple[int, int]]:
         return [(first, rows) for _, first, rows in self._filled_groups()]
 
+    def chunk_ranges(self, columns: list[str]) -> list[tuple[int, int]] | None:
+        """Return where some columns are stored, or None if another reader might find other rows in the file."""
+        if not self._leaves or self._int96_columns or self._index or self.row_count() != self.metadata.num_rows:
+            return None
+        try:
+            return [chunk for index, _, _ in self._filled_groups() for chunk in self._group(index, columns).ranges]
+        except _FAULTS as error:
+            raise self._bad_footer(error) from error
+
     def _group(self, index: int, columns: list[str] | None) -> _Group:
         group = self.metadata.row_group(index)
         chunks = [group.column(number) for number in range(group.num_columns)]

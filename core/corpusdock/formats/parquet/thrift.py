@@ -13,11 +13,15 @@ Fields = dict[int, tuple[int, Any]]
 
 def read_struct(data: bytes) -> Fields:
     """Parse the struct at the start of `data`, or raise `ValueError`."""
+    return read_struct_at(data, 0)[0]
+
+
+def read_struct_at(data: bytes, at: int) -> tuple[Fields, int]:
+    """Return the struct at an offset and where it ends, or raise `ValueError`."""
     try:
-        fields: Fields = _read(data, 0, STRUCT)[0]
+        return _read(data, at, STRUCT)
     except (IndexError, RecursionError):
         raise ValueError("The Thrift data is cut short or nested too deeply.") from None
-    return fields
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:

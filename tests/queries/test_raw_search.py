@@ -5,10 +5,11 @@ import random
 import re
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import corpusdock as cd
-from corpusdock.queries.caseless import caseless_pattern
+from corpusdock.queries.caseless import caseless_pattern, foldings
 from corpusdock.queries.raw_search import RawNeedle
 
 LETTERS = 'abfiksAIKS17 /"\\\nßẞſ\u212aİıﬁéÉσςΣПп東😀𐐀𐐨'
@@ -34,6 +35,8 @@ def holds(text, needle, match_case):
 def test_no_value_that_matches_is_ruled_out(match_case):
     chance, ruled_out = random.Random(0), 0
     texts = ["".join(chance.choices(LETTERS, k=chance.randrange(7))) for _ in range(1500)]
+    # Values as short as most of these are all taken for candidates, once there have been many hits.
+    texts[::8] = [text + "x" * 400 for text in texts[::8]]
     forms = {
         False: pa.array(texts, pa.large_string()),
         True: pa.array([spelt(chance, t) for t in texts], pa.large_string()),
@@ -48,7 +51,7 @@ def test_no_value_that_matches_is_ruled_out(match_case):
     assert ruled_out > 150 * len(texts)
 
 
-def test_a_match_is_found_across_the_steps_of_a_long_value():
+def test_a_match_is_found_at_the_end_of_a_long_value():
     values = pa.array(["x" * (2**19 - 3) + "Needle", "x" * 100, "needl", "e", "NEEDLE"], pa.large_string())
     found = RawNeedle("needle", match_case=False, in_json=False).candidates(values)
     assert found[[0, 1, 4]].tolist() == [True, False, True]
@@ -74,3 +77,37 @@ def test_lines_give_the_rows_numbers_and_damage_that_pages_do(tmp_path, needle):
         [fault for part in found for fault in part.damage] == [fault for page in pages for fault in page.damage] != []
     )
     assert found[-1].searched_rows == len(rows)
+
+
+def test_every_character_is_found_by_what_it_folds_to():
+    characters = foldings()
+    values = pa.array([f"{'x' * 300}{each}." for each in characters], pa.large_string())
+    for place, each in enumerate(characters):
+        assert RawNeedle(each, match_case=False, in_json=False).candidates(values[place : place + 1]), each
+
+
+@pytest.mark.parametrize("fault", [None, "damage", "schema"])
+@pytest.mark.parametrize("columns", [None, ["chat", "id"]])
+def test_row_groups_give_the_rows_numbers_and_damage_that_pages_do(tmp_path, fault, columns):
+    chance = random.Random(2)
+    for number in range(3):
+        texts = ["x" * chance.randrange(300) + chance.choice(["STRASSE", "Straße", *[""] * 9]) for _ in range(600)]
+        table = pa.table({"id": range(600), "chat": [[{"say": text}, {"say": None}] for text in texts]})
+        path = tmp_path / f"{number}.parquet"
+        pq.write_table(table.drop_columns("id") if number and fault == "schema" else table, path, row_group_size=200)
+        if number == 1 and fault == "damage":
+            content, start = (
+                bytearray(path.read_bytes()),
+                pq.read_metadata(path).row_group(1).column(0).data_page_offset,
+            )
+            content[start : start + 40] = b"\xff" * 40
+            path.write_bytes(content)
+    pages = list(cd.open(tmp_path).pages(0, columns))
+    rows = [pair for page in pages for pair in enumerate(page.table.to_pylist(), page.start)]
+    found = list(cd.search(tmp_path, "straße", columns=columns))
+    assert [pair for part in found for pair in zip(part.row_numbers, part.table.to_pylist(), strict=True)] == [
+        (number, row) for number, row in rows if holds(row["chat"][0]["say"], "straße", False)
+    ]
+    assert [each for part in found for each in part.damage] == [each for page in pages for each in page.damage]
+    assert any(part.damage for part in found) == (fault == "damage")
+    assert found[-1].searched_rows == rows[-1][0] + 1

@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 
 _DOT_ABOVE = "\u0307"
+TURKISH_MARKS = f"İı{_DOT_ABOVE}"
+"""The characters that `folded` treats otherwise than Unicode does."""
 _ANY_I = f"[iIİı]{_DOT_ABOVE}?"
 _LAST_CASED = 0x1E943
 _LONGEST_FOLDING = 3

@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -18,14 +18,14 @@ from corpusdock.base.errors import UsageError
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.corpus.corpus import Corpus, open
-from corpusdock.corpus.rows.access import Page, Widening, choose
+from corpusdock.corpus.rows.access import ROW_GROUP_BYTES, Page, Widening, choose
 from corpusdock.formats.base import Block, Damage, Reading
 from corpusdock.formats.json.reader import JsonBlock, Sifted
 from corpusdock.formats.schema.json_text import TEXT, is_json, is_list, json_text, list_items
 from corpusdock.formats.schema.shapes import take_rows
 from corpusdock.formats.slices import Slice, read_slices
 from corpusdock.queries.caseless import caseless_pattern
-from corpusdock.queries.database import attended
+from corpusdock.queries.database import MOST_THREADS, attended
 from corpusdock.queries.raw_search import RawNeedle
 
 MOST_CHARACTERS = 10_000
@@ -64,12 +64,52 @@ def search(
 
 
 def _matches(corpus: Corpus, columns: Sequence[str] | None, needle: "_Needle") -> Iterator[Matches]:
-    if all(file.format == "jsonl" for file in corpus.files()[corpus.split]):
+    formats = {file.format for file in corpus.files()[corpus.split]}
+    if formats <= {"jsonl"}:
         yield from _in_lines(corpus, columns, needle)
-    else:
-        pages = corpus.pages(0, columns)
-        yield from map(needle.in_page, islice(pages, _FIRST_PAGES))
-        yield from ordered_map(needle.in_page, pages, cores())
+        return
+    done: int | None = 0
+    if formats == {"parquet"} and not corpus.place.store.remote:
+        done = yield from _in_row_groups(corpus, columns, needle)
+    if done is not None:
+        yield from _in_pages(corpus, columns, needle, done)
+
+
+def _in_pages(corpus: Corpus, columns: Sequence[str] | None, needle: "_Needle", start: int) -> Iterator[Matches]:
+    # The row before is read too, so that its columns stay in the schema as it widens.
+    pages = corpus.pages(max(start - 1, 0), columns)
+    pages = (replace(page, start=start, table=page.table[1:]) if page.start < start else page for page in pages)
+    yield from map(needle.in_page, islice(pages, _FIRST_PAGES))
+    yield from ordered_map(needle.in_page, pages, cores())
+
+
+def _in_row_groups(
+    corpus: Corpus, columns: Sequence[str] | None, needle: "_Needle"
+) -> Generator[Matches, None, int | None]:
+    """Decode and search a row group on each core, where pages would come from one.
+
+    Return the row from which pages have to take over, at damage or at a change of schema. None means all is done.
+    """
+    corpus.announce()
+
+    def searched(numbered: tuple[int, int, Block]) -> tuple[pa.Schema, Matches]:
+        rows = Widening(columns).decode(numbered[2])
+        return rows.table.schema, needle.in_page(Page(0, rows.table, rows.damage))
+
+    files = map(Slice, corpus.files()[corpus.split])
+    reading = Reading(columns=columns, first_block_bytes=ROW_GROUP_BYTES, block_bytes=ROW_GROUP_BYTES)
+    start, first = 0, None
+    for schema, found in ordered_map(
+        searched, read_slices(corpus.place.store, files, reading), min(cores(), MOST_THREADS)
+    ):
+        first = first or schema
+        lacks_a_column = columns and pa.null() in schema.types
+        if found.damage or lacks_a_column or not schema.equals(first, check_metadata=True):
+            return start
+        if found.searched_rows:
+            yield Matches([start + place for place in found.row_numbers], found.table, start + found.searched_rows, [])
+        start += found.searched_rows
+    return None
 
 
 def _in_lines(corpus: Corpus, columns: Sequence[str] | None, needle: "_Needle") -> Iterator[Matches]:

@@ -16,7 +16,7 @@ from corpusdock.formats.slices import DataFile, Slice, read_slices
 from corpusdock.stores import Store
 
 _MANY_COLUMNS = 200
-_ROW_GROUP_BYTES = 16 * MIB
+ROW_GROUP_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def read_tables(
     reading = Reading(columns=schema.names if partial else None, where=where)
     if to_the_end:
         # A row group that fits in a block is decoded by a thread of its own.
-        size = _ROW_GROUP_BYTES if all(file.format == "parquet" for file in files) else reading.block_bytes
+        size = ROW_GROUP_BYTES if all(file.format == "parquet" for file in files) else reading.block_bytes
         reading = replace(reading, first_block_bytes=size, block_bytes=size)
     blocks = (block for _, _, block in read_slices(store, map(Slice, files), reading, eager=True))
     try:

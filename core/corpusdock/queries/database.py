@@ -1,7 +1,7 @@
-"""A sandboxed DuckDB connection, which can read only the Arrow data that it is given."""
+"""A sandboxed DuckDB connection, which can read only the Arrow data and the files that it is given."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,10 +24,22 @@ R = TypeVar("R")
 MEMORY_PER_THREAD_MB = 400
 MOST_THREADS = 8
 _POLL_S = 0.05
+_FOR_FILES = (
+    # The first would answer `min` and `max` from a file's statistics, which can be wrong about zero's sign and NaN.
+    # The second would scan twice where `top_rows` has already left little to scan.
+    "SET disabled_optimizers = 'statistics_propagation,late_materialization'",
+    # The system caches local files already.
+    "SET enable_external_file_cache = false",
+    # A profile says how many bytes were read.
+    "SET enable_profiling = 'no_output'",
+)
+
+FileChoice = Callable[["duckdb.DuckDBPyConnection"], Sequence[str]]
+"""Returns the files that a connection may open. It may use that connection to parse SQL, but never to run any."""
 
 
-def connect(**settings: str | int) -> "duckdb.DuckDBPyConnection":
-    """Return a connection with no files, network, extensions or Python variables, and no way to turn them on."""
+def connect(allowed: FileChoice | None = None, **settings: str | int) -> "duckdb.DuckDBPyConnection":
+    """Return a connection with no other files, network, extensions or Python variables, and no way to turn them on."""
     import duckdb
 
     connection = duckdb.connect(
@@ -40,6 +52,9 @@ def connect(**settings: str | int) -> "duckdb.DuckDBPyConnection":
             **settings,
         }
     )
+    if allowed and (paths := allowed(connection)):
+        connection.execute("SET allowed_paths = ?", [list(paths)])
+        connection.execute("; ".join(_FOR_FILES))
     # `config` is applied in an order that differs between systems, and the last two here forbid the others.
     # The host's own time zone would make a cluster, or a resume elsewhere, keep other rows than a query showed.
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
@@ -110,11 +125,14 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def session(control: Control | None = None, *, one_thread: bool = False) -> Iterator[Session]:
+def session(
+    control: Control | None = None, *, one_thread: bool = False, allowed: FileChoice | None = None
+) -> Iterator[Session]:
     """Open a connection whose memory is bounded. It spills to a folder of its own in our scratch space."""
     threads = min(cores(), MOST_THREADS)
     with scratch_folder() as folder:
         database = connect(
+            allowed,
             temp_directory=str(folder),
             threads=1 if one_thread else threads,
             memory_limit=f"{max(threads, 2) * MEMORY_PER_THREAD_MB}MB",

@@ -2,26 +2,28 @@
 
 import re
 import weakref
+from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import chain, islice
-from typing import Self
+from typing import NoReturn, Self
 
 import duckdb
 import pyarrow as pa
 
 from corpusdock.base.control import Control, current
-from corpusdock.base.errors import Misfit, Unsupported, UsageError
+from corpusdock.base.errors import CorpusdockError, Misfit, Unsupported, UsageError
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.formats.schema.json_text import one_array
 from corpusdock.formats.schema.shapes import conform, empty_table, join_rows, shape_of_table
-from corpusdock.queries.conditions import condition_in
+from corpusdock.queries.conditions import condition_in, condition_of
 from corpusdock.queries.database import Session, attended, session, sql_errors
+from corpusdock.queries.direct import account_for, files_to_allow, read_directly
 from corpusdock.queries.source import Source, as_corpus
 from corpusdock.queries.syntax import RowFilter, as_row_filter
-from corpusdock.queries.table import ScannedTable, given_names, plan_of, sql_names, with_exact_case
-from corpusdock.queries.top_rows import top_rows
+from corpusdock.queries.table import Plan, ScannedTable, given_names, plan_of, sql_names, with_exact_case
+from corpusdock.queries.top_rows import TopRows, top_rows
 from corpusdock.queries.types import from_duckdb
 
 MOST_SQL_CHARACTERS = 1_000_000
@@ -117,21 +119,40 @@ def query(corpus: Source, sql: str, *, tables: Mapping[str, Source] | None = Non
     return Answer(sql, {name: as_corpus(source) for name, source in {_MAIN_TABLE: corpus, **(tables or {})}.items()})
 
 
+class _DirectFault(Exception):
+    """A query failed while DuckDB read files itself, perhaps because one of them is damaged."""
+
+    def __init__(self, error: CorpusdockError, sources: Sequence[ScannedTable]) -> None:
+        self.error, self.sources = error, sources
+
+    def explain(self) -> NoReturn:
+        """Raise the damage that our own reader finds, or else the error itself."""
+        for source in self.sources:
+            source.closed = False
+            attended(partial(deque, source.batches(), maxlen=0), source.control)
+        raise self.error
+
+
 def _retried(
     corpora: Mapping[str, Corpus], sql: str, control: Control, one_thread: bool
 ) -> Generator[pa.Table, None, None]:
-    """Run a query again if it outgrew its memory or a sampled schema, unless some of its rows have been given.
+    """Run a query again if it outgrew its memory or a sampled schema, or failed while DuckDB read files itself.
 
+    That cannot be done once some of its rows have been given.
     Even when it spills, a sort holds about 120,000 rows for each thread, which is a lot where rows are documents.
     """
-    given, scanned = 0, False
+    given, scanned, direct = 0, False, True
     while True:
         try:
-            with closing(_answer(corpora, sql, control, one_thread=one_thread)) as tables:
+            with closing(_answer(corpora, sql, control, one_thread=one_thread, direct=direct)) as tables:
                 for table in islice(tables, given, None):
                     given += 1
                     yield table
                 return
+        except _DirectFault as fault:
+            if given != 1:
+                fault.explain()
+            direct = False
         except Misfit:
             if given != 1 or scanned:
                 raise
@@ -145,10 +166,19 @@ def _retried(
 
 
 def _answer(
-    corpora: Mapping[str, Corpus], sql: str, control: Control, *, one_thread: bool
+    corpora: Mapping[str, Corpus], sql: str, control: Control, *, one_thread: bool, direct: bool
 ) -> Generator[pa.Table, None, None]:
-    """Yield a table with no columns once the SQL is known to be sound, and then the result."""
-    with session(control, one_thread=one_thread) as running:
+    """Yield a table with no columns once the SQL is known to be sound, and then the result.
+
+    With `direct`, DuckDB may read files itself.
+    """
+    allowed: list[str] = []
+
+    def allow(database: duckdb.DuckDBPyConnection) -> list[str]:
+        allowed.extend(files_to_allow(corpora, sql, database))
+        return allowed
+
+    with session(control, one_thread=one_thread, allowed=allow if direct else None) as running:
         database = running.database
         with sql_errors():
             statements = database.extract_statements(sql)
@@ -175,26 +205,43 @@ def _answer(
             restore = _Restoring(
                 [source.stored for source in sources], running.run(partial(given_names, database, sql))
             )
+            condition = None
             if sources[0].can_skip and (top := top_rows(sql, sources[0].stored)):
-                _, *last_key = _answer(corpora, top.last_key_sql, control, one_thread=one_thread)
-                sources[0].where = top.condition(last_key[0], sources[0].stored)
+                condition = _narrow_to_top(running, sources[0], top, direct=bool(allowed))
             found = False
             row_by_row = plan.row_by_row and len(sources) == 1
-            for table in _row_by_row(running, sources[0], sql) if row_by_row else _all_at_once(running, sql):
+            # A query that may stop early should not wait for every footer, nor fail at damage beyond its rows.
+            if allowed and not row_by_row and not plan.may_stop_early:
+                for source in sources:
+                    running.run(partial(read_directly, source, database, condition if source is sources[0] else None))
+            for table in _row_by_row(running, sources[0], sql) if row_by_row else _all_at_once(running, sql, sources):
                 if table.num_rows:
                     found = True
                     yield restore(table)
             if not found:
                 yield restore(table)
-        except Exception:
+        except Exception as error:
             control.check()
             for source in sources:
                 if source.error:
                     raise source.error from None
+            if isinstance(error, CorpusdockError) and any(source.is_direct for source in sources):
+                raise _DirectFault(error, sources) from error
             raise
         finally:
             for source in sources:
                 source.closed = True
+
+
+def _narrow_to_top(running: Session, source: ScannedTable, top: TopRows, *, direct: bool) -> str | None:
+    """Read the key of a sort alone, give `source` a condition that its first rows meet, and return that as SQL."""
+    plan, source.plan = source.plan, Plan({source.stored.names.index(top.key)}, may_stop_early=False)
+    if direct:
+        running.run(partial(read_directly, source, running.database))
+    condition = top.condition(pa.concat_tables(_all_at_once(running, top.last_key_sql, [source])))
+    running.run(partial(source.attach, running.database))
+    source.plan, source.where = plan, condition_of(condition or [], source.stored)
+    return condition
 
 
 def _row_by_row(running: Session, source: ScannedTable, sql: str) -> Iterator[pa.Table]:
@@ -217,7 +264,7 @@ def _row_by_row(running: Session, source: ScannedTable, sql: str) -> Iterator[pa
         yield running.run(partial(over, nothing))
 
 
-def _all_at_once(running: Session, sql: str) -> Iterator[pa.Table]:
+def _all_at_once(running: Session, sql: str, sources: Sequence[ScannedTable]) -> Iterator[pa.Table]:
     reader = running.run(lambda: running.database.sql(sql).to_arrow_reader(_BATCH_ROWS))
     yield empty_table(reader.schema)
 
@@ -231,6 +278,8 @@ def _all_at_once(running: Session, sql: str) -> Iterator[pa.Table]:
 
     while (batch := running.run(following)) is not None:
         yield pa.Table.from_batches([batch])
+    if read_itself := [source for source in sources if source.is_direct]:
+        account_for(read_itself, running.database)
 
 
 class _Restoring:

@@ -83,14 +83,14 @@ def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _nodes(child)
 
 
-def _syntax_tree(database: duckdb.DuckDBPyConnection, sql: str) -> str:
+def syntax_tree(database: duckdb.DuckDBPyConnection, sql: str) -> str:
     literal = sql.replace("'", "''")
     return str(database.execute(f"SELECT json_serialize_sql('{literal}')").fetchall()[0][0])
 
 
 def given_names(database: duckdb.DuckDBPyConnection, sql: str) -> set[str]:
     """Return the names that the query gives to expressions. They may be those of stored columns too."""
-    tree = _syntax_tree(database, sql)
+    tree = syntax_tree(database, sql)
     return {json.loads(name) for name in re.findall(r'"(?:alias|key)":("(?:[^"\\]|\\.)*")', tree)}
 
 
@@ -112,7 +112,7 @@ def plan_of(database: duckdb.DuckDBPyConnection, sql: str) -> Plan:
             del steps[0]
     row_by_row = [node["name"] for node in steps if node["name"] not in _ROW_BY_ROW] == [_SCAN]
     row_by_row &= not any("Sample" in key for node in nodes for key in node["extra_info"])
-    starred = '"class":"STAR"' in _syntax_tree(database, sql)
+    starred = '"class":"STAR"' in syntax_tree(database, sql)
     return Plan(columns, row_by_row, limit, any("LIMIT" in node["name"] for node in nodes), starred)
 
 
@@ -135,6 +135,8 @@ class ScannedTable:
         self.only: pa.RecordBatch | None = None
         """While it is set, the table is this batch alone."""
         self._blank: pa.RecordBatch | None = None
+        self.is_direct = False
+        """Its view is of the files themselves, and DuckDB takes no batches from here."""
         self.closed = False
         self.error: BaseException | None = None
         """DuckDB passes on only the text of what a scan raises."""
@@ -149,7 +151,15 @@ class ScannedTable:
         database.register(f"{SOURCE}_{self.name}", self)
         names = sql_names(self.stored.names)
         columns = ", ".join(f"c{place} AS {quoted(name)}" for place, name in enumerate(names, self.first))
-        database.execute(f"CREATE TEMP VIEW {quoted(self.name)} AS SELECT {columns or 'row'} FROM {source}")
+        database.execute(f"CREATE OR REPLACE TEMP VIEW {quoted(self.name)} AS SELECT {columns or 'row'} FROM {source}")
+        self.is_direct = False
+
+    def _used_places(self) -> list[int]:
+        used = self.plan.columns
+        return [place for place in range(len(self.kinds)) if used is None or self.first + place in used]
+
+    def used_names(self) -> list[str]:
+        return [self.stored.names[place] for place in self._used_places()]
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
@@ -172,8 +182,7 @@ class ScannedTable:
             raise
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        used = self.plan.columns
-        places = [place for place in range(len(self.kinds)) if used is None or self.first + place in used]
+        places, names = self._used_places(), self.used_names()
         if not places and not self.plan.may_stop_early:
             total = self.corpus.index(seekable=False)
             beyond = self.corpus.page(total, 1)
@@ -182,7 +191,6 @@ class ScannedTable:
             for start in range(0, total, _COUNTED_AT_ONCE):
                 yield self._filled(min(total - start, _COUNTED_AT_ONCE), {})
             return
-        names = [self.stored.names[place] for place in places]
         every = self.plan.starred and len(names) == len(self.kinds)
         schema = choose(self.stored, None if every else names or self.stored.names[:1])
         store, files = self.corpus.place.store, self.corpus.files()[self.corpus.split]

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from corpusdock.base.errors import UsageError
-from corpusdock.formats.conditions import Condition
-from corpusdock.queries.conditions import condition_of
 from corpusdock.queries.syntax import Node, chosen_columns, parse, reads_data_alone
 from corpusdock.queries.table import quoted
 
@@ -28,12 +26,12 @@ class TopRows:
         last = f"SELECT {key} AS k FROM data ORDER BY 1 {order} LIMIT 1 OFFSET {self.count - 1}"
         return f"SELECT k::VARCHAR, typeof(k) FROM ({last}) WHERE k IS NOT NULL"
 
-    def condition(self, last_key: pa.Table, schema: pa.Schema) -> Condition | None:
-        """Return what all the rows meet, given the result of `last_key_sql`."""
+    def condition(self, last_key: pa.Table) -> str | None:
+        """Return SQL that all the rows meet, given the result of `last_key_sql`."""
         if not last_key.num_rows:
             return None
         value, kind = (column[0].as_py() for column in last_key.columns)
-        return condition_of(f"{quoted(self.key)} {'>=' if self.descending else '<='} '{value}'::{kind}", schema)
+        return f"{quoted(self.key)} {'>=' if self.descending else '<='} '{value}'::{kind}"
 
 
 def top_rows(sql: str, schema: pa.Schema) -> TopRows | None:

@@ -44,6 +44,19 @@ def test_figures_are_the_same_once_they_have_spilled(local, monkeypatch):
     assert [bar.count for bar in whole["text"].repeated] == [n for _, n in Counter(table["text"]).most_common(10)]
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_values_that_repeat_far_apart_or_never_have_their_labels(local, nested):
+    texts = [f"é{n}" for n in range(90_000)]
+    texts[85_000], texts[60_001], texts[25_000], texts[88_000] = texts[30_000], texts[60_000], "l" * 99, "l" * 99
+    column = [[text] for text in texts] if nested else texts
+    found = profiled(local, {"text": column}, row_group_size=10_000)["text"]
+    for stats in (found, *found.fields):
+        assert [bar.count for bar in stats.commonest] == [2, 2, *[1] * 8]
+    found = found.fields[0] if nested else found
+    assert {bar.label for bar in found.repeated} == {"é30000", "é60000", "l" * 79 + "…"}
+    assert {bar.label for bar in found.commonest} < set(texts)
+
+
 def test_counts_empties_duplicates_and_extremes(local):
     long = "a page that was crawled again " * 10
     texts = ["", " \n", " " * 200, " " * 200 + "x", None, long, long, long, *(f"text {n}" for n in range(30))]

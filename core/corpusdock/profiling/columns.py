@@ -15,15 +15,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import MIB
 from corpusdock.formats.schema.cells import short_texts, type_name
 from corpusdock.formats.schema.json_text import DIGITS, TEXT, is_json, is_list, json_text, list_items, one_array
 from corpusdock.formats.schema.shapes import without_views
+from corpusdock.profiling.labels import Hashes, Labels, Repeats
 from corpusdock.profiling.results import Bin, ColumnStats, Measure
 from corpusdock.profiling.summaries import BINS, PERCENTS, Commonest, Spread, spread_of
-from corpusdock.profiling.tally import Labels, Tally
+from corpusdock.profiling.tally import Tally
 from corpusdock.queries.types import duckdb_type, is_binary, is_media, nested_types, to_duckdb
 from corpusdock.steps.content_hash import column_hashes
 
@@ -33,6 +36,8 @@ MOST_NESTED_FIELDS = 200
 """In one column."""
 _SHORT_CHARACTERS = 80
 _TRIAL_VALUES = 2048
+_LABELLED_VALUES = 20_000
+"""Up to this many, a label for every value is cheaper than finding those that need one."""
 _VALUES_IN_MEMORY = 16_000_000
 _LONG = np.uint64(1)
 """The bit of a hash that marks a value too long to be shown whole."""
@@ -68,6 +73,14 @@ def _is_short_and_repeats(text: pa.Array) -> bool:
     return bool(text.nbytes < _SHORT_CHARACTERS * len(text) and 2 * len(head.unique()) <= len(head))
 
 
+def _is_blank(text: pa.Array) -> NDArray[np.bool_]:
+    """Return which values are only white space. Only text that starts with some has to be read to its end."""
+    blank = np.array(pc.utf8_is_space(pc.utf8_slice_codeunits(text, 0, 1)), bool)
+    if blank.any():
+        blank[blank] = np.array(pc.utf8_is_space(text.filter(blank)), bool)
+    return blank
+
+
 def _plain(array: pa.Array) -> pa.Array:
     """Return the same values in types that can be measured, hashed and spelt."""
     if any(pa.types.is_union(kind) or pa.types.is_interval(kind) for kind in nested_types(array.type)):
@@ -94,11 +107,17 @@ class _Column:
         self.class_names = context.class_names.get(path) if pa.types.is_integer(kind) else None
         self.is_number = self.measure in ("values", "times") and not pa.types.is_decimal(kind)
         self.measures, self.hashes = Tally(next(context.paths), context.room), Tally(next(context.paths), context.room)
-        self.labels = Labels(next(context.paths), 16 * context.room)
+        self.labels = Labels(next(context.paths), 8 * context.room)
+        self.least_short = np.empty(0, np.uint64)
+        """The least hashes of short values, which are the ones shown among values that come only once."""
         self.count = self.nulls = self.empty = 0
         self.not_finite = Counter[str]()
         self.decimal_ends: list[pa.Scalar] = []
         self.fields = [_Column(name + suffix, (*path, *keys), inner, context) for suffix, keys, inner in _inside(kind)]
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(16 * self.context.room)
 
     def add(self, array: pa.Array) -> None:
         for field, values in zip(self.fields, _values_inside(array) if self.fields else (), strict=True):
@@ -124,12 +143,16 @@ class _Column:
             encoded = array.dictionary_encode()
             array, places = encoded.dictionary, encoded.indices.to_numpy()
         lengths = _lengths(array).drop_null().to_numpy() if self.measure == "lengths" else np.empty(0, int)
-        labels = short_texts(array, _SHORT_CHARACTERS)
-        is_long = (lengths if self.kind in _STRINGS else pc.utf8_length(labels).to_numpy()) > _SHORT_CHARACTERS
+        # Text has its lengths already, so only what is worth a label need be cut.
+        labels = None if self.kind in _STRINGS else short_texts(array, _SHORT_CHARACTERS)
+        is_long = (lengths if labels is None else pc.utf8_length(labels).to_numpy()) > _SHORT_CHARACTERS
         is_long |= is_binary(self.kind) or is_media(self.kind)
         hashes = column_hashes(pa.chunked_array([array])) & ~_LONG | is_long
         self.hashes.add(hashes[places])
-        self.labels.add(hashes, labels)
+        are_few = not isinstance(places, slice) or self.count <= _LABELLED_VALUES
+        shown = np.ones(len(hashes), bool) if are_few else self._may_be_shown(hashes)
+        labels = short_texts(array.filter(shown), _SHORT_CHARACTERS) if labels is None else labels.filter(shown)
+        self.labels.add(hashes[shown], labels)
         if self.measure == "values":
             self.measures.add(array.cast(pa.float64()).to_numpy())
             ends = pa.concat_arrays([array, pa.array(self.decimal_ends, self.kind)])
@@ -137,10 +160,17 @@ class _Column:
         elif self.measure == "lengths":
             self.measures.add(lengths[places])
             empty = lengths == 0
-            # Only text that starts with white space has to be read to its end.
-            if self.kind in _STRINGS and (spaced := np.array(pc.utf8_is_space(labels), bool)).any():
-                empty[spaced] = np.array(pc.utf8_is_space(array.filter(spaced)), bool)
+            if self.kind in _STRINGS:
+                empty |= _is_blank(array)
             self.empty += int(empty[places].sum())
+
+    def _may_be_shown(self, hashes: Hashes) -> NDArray[np.bool_]:
+        """Return which values need a label: those that may repeat, and the short ones that could win a tie."""
+        wins = hashes & _LONG == 0
+        if len(self.least_short) == MOST_CLASSES:
+            wins &= hashes < self.least_short[-1]
+        self.least_short = np.union1d(self.least_short, hashes[wins])[:MOST_CLASSES]
+        return self.repeats.among(hashes) | wins
 
     def finish(self) -> ColumnStats:
         most = MOST_CLASSES if self.class_names else BINS

@@ -116,8 +116,10 @@ class Inventory:
             except (NotFound, Damaged, Unsupported, Refused):
                 continue  # That config's own error is for whoever opens it.
             used.update(tree.entries[name].path for name in found.companions)
-            for file in (file for files in found.splits.values() for file in files):
-                used.update(file.stored_paths())
+            for files in found.splits.values():
+                used.update(file.entry.path for file in files)
+                # Only its options can tie a file to others.
+                used.update(path for file in files if file.options for path in file.stored_paths())
         unused = (name for name in tree.names if tree.entries[name].path not in used)
         own = [name for name in unused if not is_never_data(name) and (format_of(name) or self.size(name))]
         return own + list(self._unread_members)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from corpusdock.base.errors import Damaged, Denied, NotFound, Unsupported
 from corpusdock.base.threads import ordered_map
@@ -36,17 +36,16 @@ def hides_binary_files(store: Store, entries: Mapping[str, Entry]) -> bool:
 
 
 def sniffed_formats(
-    names: Sequence[str], file_of: Callable[[str], File], *, remote: bool, doubt: bool
+    names: Mapping[str, str | None], file_of: Callable[[str], File], *, remote: bool, doubt: bool
 ) -> dict[str, str]:
     """Return the format of each file whose first bytes overrule its name. Of many files, a spread is looked at.
 
-    Without `doubt`, a known suffix is taken at its word.
+    `names` has the format that each name suggests. Without `doubt`, a known suffix is taken at its word.
     """
     kinds = defaultdict[tuple[str | None, str], list[str]](list)
-    for name in names:
-        named = format_of(name)
+    for name, named in names.items():
         if named is None or (named in _MISTAKEN and doubt):
-            suffix = posixpath.splitext(name)[1]
+            suffix = name[name.rfind(".") :] if named else posixpath.splitext(name)[1]
             kinds[named, suffix if suffix[1:].isalpha() else ""].append(name)
 
     def sniff(name: str) -> str | None:

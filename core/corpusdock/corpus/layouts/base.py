@@ -66,10 +66,14 @@ class Tree:
         return [name for name in self.names if is_data(name)]
 
     @cached_property
+    def _named_formats(self) -> dict[str, str | None]:
+        return {name: format_of(name) for name in self.visible_names}
+
+    @cached_property
     def _sniffed(self) -> dict[str, str]:
         if not self.complete or self.options.format or (self.archive and self.archive.sequential):
             return {}
-        store, names = self.root.store, self.visible_names
+        store, names = self.root.store, self._named_formats
         if self.archive:
             return sniffed_formats(names, self.file, remote=False, doubt=False)
         doubt = not store.remote or hides_binary_files(store, {name: self.entries[name] for name in names})
@@ -77,7 +81,7 @@ class Tree:
 
     def format_of(self, name: str) -> str | None:
         """Return a file's format, by its first bytes or else by its name."""
-        return self._sniffed.get(name) or format_of(name)
+        return self._sniffed.get(name) or self._named_formats.get(name) or format_of(name)
 
     def file(self, name: str) -> File:
         entry = self.entries[name]

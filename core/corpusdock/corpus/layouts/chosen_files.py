@@ -50,7 +50,9 @@ class FormatChoice:
 
     def assign(self, groups: Mapping[str, list[str]], options: Mapping[str, Any]) -> Assignment:
         """Make splits of groups of `names`. `options` are for their reader."""
-        found = Assignment(notes=self._notes())
+        found, options = Assignment(notes=self._notes()), with_usual_names(options) | self.tree.options.options
+        if encoding := self.tree.options.encoding:
+            options["encoding"] = encoding
         for split, names in groups.items():
             if self.media:
                 places = {name: place for place, name in enumerate(names)}
@@ -86,11 +88,9 @@ class FormatChoice:
             return [] if tree.options.options else [Message(fact, "For a row a file, use {format} files.")]
         return []
 
-    def _data_file(self, name: str, card_options: Mapping[str, Any]) -> DataFile:
+    def _data_file(self, name: str, shared_options: Mapping[str, Any]) -> DataFile:
         folder, _, base = name.rpartition("/")
-        entries, options = self.tree.entries, with_usual_names(card_options) | self.tree.options.options
-        if encoding := self.tree.options.encoding:
-            options["encoding"] = encoding
+        entries, options = self.tree.entries, dict(shared_options)
         if self.format == "files":
             return DataFile(entries[name], self.format, options | {"path": name}, 1)
         if name in self.columns:

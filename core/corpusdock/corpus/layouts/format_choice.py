@@ -1,7 +1,7 @@
 """Which of some files are read, given that a split has one format."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -55,7 +55,7 @@ def choose_format(
         aside.update(media.ignored)
     if not (media and (media.companions or media.ignored)):
         aside |= illustrations
-    aside.update(name for name in formats if naming.is_auxiliary(name) and formats[name] != kind and own)
+    aside.update(name for name in formats if own and formats[name] != kind and naming.is_auxiliary(name))
     contenders = required or [n for n in formats if n in preferred] or [n for n in formats if n not in aside]
     chosen = _largest_format(tree, {name: formats[name] for name in contenders})
     _refuse_unread(tree, chosen, [name for name in required if formats[name] != chosen])
@@ -151,17 +151,16 @@ def _requests(tree: Tree, patterns: Sequence[str]) -> Callable[[str], bool]:
             return True
         return any(fnmatchcase(base, part) for part in by_suffix) and not naming.needs_its_name(name)
 
-    return asked_for
+    return asked_for if paths or included else lambda name: False
 
 
 def _largest_format(tree: Tree, formats: Mapping[str, str | None]) -> str:
-    has_media = any(kind in MEDIA_FORMATS for kind in formats.values())
-    sizes, counts = Counter[str | None](), Counter[str | None]()
+    has_media = not set(formats.values()).isdisjoint(MEDIA_FORMATS)
+    sizes = defaultdict[str | None, list[int]](list)
     for name, kind in formats.items():
         if not (has_media and is_media_metadata(name)):
-            sizes[kind] += tree.entries[name].size_bytes
-            counts[kind] += 1
-    return max(FORMATS, key=lambda kind: (sizes[kind], counts[kind]))
+            sizes[kind].append(tree.entries[name].size_bytes)
+    return max(FORMATS, key=lambda kind: (sum(sizes[kind]), len(sizes[kind])))
 
 
 def _as_format(chosen: str, formats: Mapping[str, str | None], required: set[str]) -> list[str]:

@@ -22,7 +22,8 @@ def in_usual_order(splits: Mapping[str, T]) -> dict[str, T]:
 
 def splits_in(part: str) -> list[str]:
     """Return the splits that the name of one file or folder mentions."""
-    return list(dict.fromkeys(_SPLIT_OF[word] for word in _KEYWORD.findall(part.lower())))
+    words = _KEYWORD.findall(part.lower())
+    return list(dict.fromkeys(_SPLIT_OF[word] for word in words)) if words else []
 
 
 @lru_cache(maxsize=1024)

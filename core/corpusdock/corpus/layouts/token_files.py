@@ -8,7 +8,7 @@ import msgspec
 
 from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import NotFound
-from corpusdock.corpus.finding.names import is_sidecar
+from corpusdock.corpus.finding.names import is_data, is_sidecar
 from corpusdock.corpus.layouts.base import Assignment, Layout
 from corpusdock.corpus.layouts.plain import plain_layout
 from corpusdock.formats.slices import DataFile
@@ -33,7 +33,7 @@ class TokensLayout(Layout):
         if tree.manifest:
             return any(config.format == "tokens" for config in tree.manifest.configs().values())
         # Token files often lie beside the text that they were made from, which is then what is read.
-        if any(not is_sidecar(name) and not name.endswith(_TOKENIZER_FILES) for name in tree.data_names):
+        if any(is_data(name) and not is_sidecar(name) and not name.endswith(_TOKENIZER_FILES) for name in tree.names):
             return False
         return any(map(self._index_of, [name for name in tree.visible_names if _is_tokens(name)][:3]))
 

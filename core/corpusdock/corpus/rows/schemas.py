@@ -30,7 +30,7 @@ def likely_shape(store: Store, files: Sequence[DataFile]) -> Shape:
     """Return the shape of every row where that is cheap or remembered, and otherwise that of a sample."""
     if is_small(store, files):
         return whole_shape(store, files)
-    if (remembered := _recall(_key(store, files))) is not None:
+    if cache.recall([_hint_key(store, files)], bool) and (remembered := _recall(_key(store, files))) is not None:
         return remembered
     step = -(-len(files) // (2 * PROBES if store.remote else 500))
     declared = _declared(store, [*files[::step], files[-1]])
@@ -48,7 +48,7 @@ def whole_shape(
         shape = join_rows(declared or [])
         if not declared or any(field.declared is None and not field.empty for field in (shape.fields or {}).values()):
             shape = join_rows([shape, scan_shape(store, map(Slice, files), progress=progress)])
-        cache.remember({key: pack_shape(shape)})
+        cache.remember({key: pack_shape(shape), _hint_key(store, files): True})
     return shape
 
 
@@ -59,6 +59,11 @@ def is_declared(store: Store, files: Sequence[DataFile]) -> bool:
 
 def _key(store: Store, files: Sequence[DataFile]) -> bytes:
     return cache.digest("shape", [cache.file_key(store, file) for file in files])
+
+
+def _hint_key(store: Store, files: Sequence[DataFile]) -> bytes:
+    """Kept beside a shape, so that a `_key`, which looks at every file, is worked out only if it may be of use."""
+    return cache.digest("has a shape", len(files), [cache.file_key(store, file) for file in files[:1]])
 
 
 def _recall(key: bytes) -> Shape | None:

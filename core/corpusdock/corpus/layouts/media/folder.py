@@ -36,6 +36,10 @@ class MediaRow:
     described: bool
 
 
+def _folder_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
 def _preferred(tables: list[Description]) -> list[Description]:
     """Tables that are named for splits come first. Unless one says train, others may describe the rest of the files."""
     named = [one for one in tables if keywords.nearest_splits(one.name)]
@@ -110,7 +114,7 @@ class MediaFolder:
     def class_folders(self) -> set[str]:
         """The folders that are classes like their neighbours, though named like a split: bus, car, train."""
         siblings = defaultdict[str, list[str]](list)
-        for folder in set(map(posixpath.dirname, self.media)) - {""}:
+        for folder in set(map(_folder_of, self.media)) - {""}:
             siblings[posixpath.dirname(folder)].append(folder)
         found = set()
         for parent, folders in siblings.items():
@@ -127,7 +131,7 @@ class MediaFolder:
         tables = {one.name for one in self.descriptions}
 
         def splits_of(name: str) -> list[str]:
-            folder, base = posixpath.split(name)
+            folder, _, base = name.rpartition("/")
             if name in tables:
                 return keywords.nearest_splits(name)
             folder = posixpath.dirname(folder) if folder in self.class_folders else folder
@@ -153,11 +157,11 @@ class MediaFolder:
 
     def _plain_rows(self, names: list[str]) -> Iterator[MediaRow]:
         unlabelled = self.descriptions or self.tree.options.options.get("drop_labels")
-        folders = () if unlabelled else set(map(posixpath.dirname, names))
+        folders = () if unlabelled else set(map(_folder_of, names))
         classed = {folder for folder in folders if self._is_class(folder)}
         labels = media_rows.labels_of(posixpath.join(folder, "file") for folder in classed)
         for name in names:
-            own = labels if posixpath.dirname(name) in classed else []
+            own = labels if _folder_of(name) in classed else []
             file = media_rows.file_row(self.tree.entries[name], self.kind, name, own)
             yield MediaRow(self._captioned(file, name), name, False)
 

@@ -1,6 +1,6 @@
 """Reading Parquet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
@@ -167,14 +167,18 @@ class ParquetReader(Reader):
     def row_groups(self) -> list[tuple[int, int]]:
         return [(first, rows) for _, first, rows in self._filled_groups()]
 
-    def chunk_ranges(self, columns: list[str]) -> list[tuple[int, int]] | None:
-        """Return where some columns are stored, or None if another reader might find other rows in the file."""
+    def chunk_ranges(self, columns: list[str], codecs: Collection[str]) -> list[tuple[int, int]] | None:
+        """Return where some columns are stored. None if in other `codecs`, or if another reader may find other rows."""
         if not self._leaves or self._int96_columns or self._index or self.row_count() != self.metadata.num_rows:
             return None
+        groups = [self.metadata.row_group(index) for index, _, _ in self._filled_groups()]
         try:
-            return [chunk for index, _, _ in self._filled_groups() for chunk in self._group(index, columns).ranges]
+            chunks = [group.column(leaf) for group in groups for name in columns for leaf in self._leaves[name]]
         except _FAULTS as error:
             raise self._bad_footer(error) from error
+        if any(chunk.compression not in codecs for chunk in chunks):
+            return None
+        return [(_start(chunk), _start(chunk) + chunk.total_compressed_size) for chunk in chunks]
 
     def _group(self, index: int, columns: list[str] | None) -> _Group:
         group = self.metadata.row_group(index)

@@ -32,8 +32,6 @@ ALIKE = {
     "zoned": (pa.timestamp("us", "Asia/Tokyo"), [-1, 1_700_000_000_123_456]),
     "money": (pa.decimal128(30, 2), [Decimal("-1.50"), Decimal(10**27)]),
     "label": (pa.dictionary(pa.int32(), pa.string()), ["x", "y"]),
-    "chat": (pa.list_(pa.struct({"say": pa.string(), "n": pa.int32()})), [[], [None], [{"say": "é", "n": None}]]),
-    "meta": (pa.struct({"tags": pa.list_(pa.float32())}), [{"tags": None}, {"tags": [0.5, None]}]),
 }
 
 
@@ -98,13 +96,15 @@ def test_odd_columns_and_unlike_files_are_left_to_our_own_reader(tmp_path):
     direct, plain = twins(tmp_path, {"a.parquet": parquet({name: ODD[name] for name in ODD if name})})
     read = {name for place, name in enumerate(direct.schema.names) if is_direct(direct, {place})}
     assert read == {"big", "ns", "day", "money", "flag", "label", "bytes", 'we"ird name'}
-    sql = "SELECT max(big), any_value(typeof(cased)), any_value(typeof(json)), any_value(typeof(pairs)) FROM data"
+    sql = "SELECT max(big), any_value(typeof(cased)), any_value(typeof(json)), any_value(typeof(nested)) FROM data"
     assert outcome(direct, sql) == outcome(plain, sql)
     files = {"a.parquet": parquet({"n": pa.array([1], pa.int8())}), "b.parquet": parquet({"n": [1.5]})}
     assert cd.query(twins(tmp_path, files)[0], "SELECT sum(n) FROM data").read_all()[0].to_pylist() == [2.5]
 
 
-@pytest.mark.parametrize("options", [{"compression": "zstd"}, {"compression": "none", "write_page_checksum": True}])
+@pytest.mark.parametrize(
+    "options", [{"compression": "zstd"}, {"compression": "gzip"}, {"compression": "none", "write_page_checksum": True}]
+)
 def test_damage_is_reported_as_our_own_reader_reports_it(tmp_path, options):
     chance, reported = random.Random(0), 0
     sound = parquet({"n": range(300), "text": [f"é{n % 50}" for n in range(300)]}, row_group_size=100, **options)

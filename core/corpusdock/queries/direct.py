@@ -24,6 +24,8 @@ _READ_ALIKE = {
     *(pa.bool_(), pa.float32(), pa.float64(), pa.date32()),
     *(pa.string(), pa.large_string(), pa.binary(), pa.large_binary()),
 }
+_CODECS = ("UNCOMPRESSED", "SNAPPY", "ZSTD")
+"""DuckDB passes over the checksum that gzip has."""
 _ODD_PATH = re.compile(r"[*?\[\ud800-\udfff]")
 """DuckDB would take it for a pattern, or cannot spell it."""
 
@@ -55,17 +57,16 @@ def files_to_allow(corpora: Mapping[str, Corpus], sql: str, database: duckdb.Duc
 
 
 def _is_read_alike(kind: pa.DataType) -> bool:
+    """Lists and structs are not: DuckDB makes values out of some damaged ones that pyarrow refuses."""
     types = pa.types
-    if types.is_struct(kind):
-        return sql_names(kind.names) == kind.names and all(_is_read_alike(field.type) for field in kind)
-    if types.is_list(kind) or types.is_large_list(kind) or types.is_dictionary(kind):
+    if types.is_dictionary(kind):
         return _is_read_alike(kind.value_type)
     if types.is_timestamp(kind):
         return bool(kind.unit == "us" or (kind.unit == "ns" and kind.tz is None))
     return bool(kind in _READ_ALIKE or types.is_integer(kind) or types.is_decimal128(kind))
 
 
-def _are_sound(source: ScannedTable, names: Sequence[str]) -> bool:
+def _are_sound(source: ScannedTable, names: list[str]) -> bool:
     """Whether every file stores some columns just as the split has them, and their checksums hold."""
     from corpusdock.formats.parquet import checksums
     from corpusdock.formats.parquet.reader import ParquetReader
@@ -76,8 +77,10 @@ def _are_sound(source: ScannedTable, names: Sequence[str]) -> bool:
     def is_alike(file: DataFile) -> bool:
         reader = open_reader(corpus.place.store, file)
         assert isinstance(reader, ParquetReader)
-        own, ranges = reader.declared_schema(), reader.chunk_ranges(names)
-        if ranges is None or own.names != stored.names or class_names(own.metadata) != class_names(stored.metadata):
+        own = reader.declared_schema()
+        if own.names != stored.names or class_names(own.metadata) != class_names(stored.metadata):
+            return False
+        if (ranges := reader.chunk_ranges(names, _CODECS)) is None:
             return False
         checked.extend((reader.file, *chunk) for chunk in ranges if checksums.has_checksums(reader.file, chunk[0]))
         # Checking every page would read all that a condition can leave unread.

@@ -226,7 +226,9 @@ class Index:
             codec = seek_index.codec_to_index(self.store, part.file) if seekable else None
             builder = seek_index.Builder(self.store, part.file, codec) if codec else None
             rows, damage = 0, list[Damage]()
-            for block in blocks_of(reader, Reading(part.start, part.stop, first_block_bytes=MIB, block_bytes=MIB)):
+            # A seek index can point only at the start of a block.
+            size = MIB if builder else PART_BYTES
+            for block in blocks_of(reader, Reading(part.start, part.stop, first_block_bytes=size, block_bytes=size)):
                 current().check()
                 if abandoned.is_set():
                     return

@@ -166,7 +166,7 @@ class _Column:
 
     def _may_be_shown(self, hashes: Hashes) -> NDArray[np.bool_]:
         """Return which values need a label: those that may repeat, and the short ones that could win a tie."""
-        wins = hashes & _LONG == 0
+        wins: NDArray[np.bool_] = hashes & _LONG == 0
         if len(self.least_short) == MOST_CLASSES:
             wins &= hashes < self.least_short[-1]
         self.least_short = np.union1d(self.least_short, hashes[wins])[:MOST_CLASSES]

@@ -59,8 +59,9 @@ class Repeats:
 
     def among(self, hashes: Hashes) -> NDArray[np.bool_]:
         slots = (hashes >> self._shift).view(np.int64)
-        found = self._seen[slots]
+        found: NDArray[np.bool_] = self._seen[slots]
         self._seen[slots] = True
         ordered = np.sort(hashes)
         twice = pa.array(ordered[1:][ordered[1:] == ordered[:-1]])
-        return found | np.array(pc.is_in(pa.array(hashes), twice), bool)
+        found |= np.array(pc.is_in(pa.array(hashes), twice), bool)
+        return found

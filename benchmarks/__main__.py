@@ -1,4 +1,4 @@
-"""Run the standard set of benchmarks, and write their tables into docs/benchmarks.md. Leave the machine alone meanwhile.
+"""Run the standard benchmarks, and write their tables into docs/benchmarks.md. Leave the machine alone meanwhile.
 
 python -m benchmarks [SECTION...]
 

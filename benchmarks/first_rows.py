@@ -169,7 +169,9 @@ def targets(site, relay, folder, part):
         work = f"Row {DEEP_ROW:,}, {len(content) / 1e6:.1f} MB row groups"
         yield from row(work, content, "parquet", DEEP_FILES, [2, 0.3], start=DEEP_ROW)
 
-    print_table(["Work", "Seconds", "Target", "Ratio to it", "MB read", "Requests"], {"first": rows, "deep": deep}[part]())
+    print_table(
+        ["Work", "Seconds", "Target", "Ratio to it", "MB read", "Requests"], {"first": rows, "deep": deep}[part]()
+    )
 
 
 def peers(site, relay, folder):

@@ -170,6 +170,8 @@ def steps(name: str | None, schema: bool, json: bool) -> None:
 def _default(option: "cd.StepOption") -> str:
     if option.required:
         return "needed"
+    if isinstance(option.default, bool):
+        return str(option.default).lower()
     if isinstance(option.default, tuple):
         return ", ".join(map(str, option.default))
     return "" if option.default in (None, {}) else str(option.default)

@@ -8,6 +8,7 @@ thread joins pieces into a shard.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -129,12 +130,16 @@ class Reading:
     """Where to begin instead of at the file's start. Only for a reader that has a `codec_of_lines`."""
     copied_bytes: int = 0
     """A hint. A row group up to this size may come as a block that `is_copyable`, with its `Rows.stored`."""
+    threads: int = 1
+    """A hint. How many row groups may be decoded at once, where cutting one into blocks needs it decoded."""
 
     def block_sizes(self) -> Iterator[int]:
-        size = min(self.first_block_bytes, self.block_bytes)
-        while True:
-            yield size
-            size = min(size * 2, self.block_bytes)
+        """Each is twice the last, up to `block_bytes`. Unlike a generator, the result may be shared by threads."""
+        growing, size = [], self.first_block_bytes
+        while 0 < size < self.block_bytes:
+            growing.append(size)
+            size *= 2
+        return chain(growing, repeat(self.block_bytes))
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The formats, by name and by suffix. A format's module is imported when it is first used."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from corpusdock.base.errors import UsageError
@@ -139,6 +140,7 @@ def is_media_metadata(name: str) -> bool:
     return name.rpartition("/")[2].lower() in MEDIA_METADATA
 
 
+@cache
 def reader_for(name: str) -> "type[Reader]":
     reader: type[Reader] = resolve(f"corpusdock.formats.{FORMATS[name].reader}")
     return reader

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import cores, ordered_map
+from corpusdock.base.units import GIB
 from corpusdock.corpus.corpus import Corpus
 from corpusdock.formats.schema.labels import class_names
 from corpusdock.formats.slices import DataFile, open_reader
@@ -26,6 +27,8 @@ _READ_ALIKE = {
 }
 _CODECS = ("UNCOMPRESSED", "SNAPPY", "ZSTD")
 """DuckDB passes over the checksum that gzip has."""
+_MOST_CHECKED_BYTES = 4 * GIB
+"""Pages are read once for their checksums and again by DuckDB, which is cheap only while the system caches them."""
 _ODD_PATH = re.compile(r"[*?\[\ud800-\udfff]")
 """DuckDB would take it for a pattern, or cannot spell it."""
 
@@ -88,6 +91,8 @@ def _are_sound(source: ScannedTable, names: list[str]) -> bool:
 
     try:
         if not all(map(is_alike, corpus.files()[corpus.split])):
+            return False
+        if sum(stop - start for _, start, stop in checked) > _MOST_CHECKED_BYTES:
             return False
         list(ordered_map(lambda chunk: checksums.verify(*chunk), checked, cores()))
     except (Damaged, ValueError):

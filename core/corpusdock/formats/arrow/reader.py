@@ -188,15 +188,15 @@ class ArrowReader(Reader):
         except _FAULTS as error:
             yield damaged_block(self._damage(max(number, 1), error))
 
+    def _whole(self, batch: ipc.IpcMessage) -> pa.Table:
+        schema = self._stored_schema
+        return _table(pa.ipc.read_record_batch(self._read(batch.start, batch.end), schema), schema)
+
     def _whole_batches(self) -> Callable[[ipc.IpcMessage, int], Callable[[], pa.Table]]:
         """Return a function that is given batches in order, with their numbers, and says how to load each."""
         schema = self._stored_schema
         if not any(ipc.contains(kind, pa.types.is_dictionary) for kind in schema.types):
-
-            def later(batch: ipc.IpcMessage) -> pa.Table:
-                return _table(pa.ipc.read_record_batch(self._read(batch.start, batch.end), schema), schema)
-
-            return lambda batch, _: partial(later, batch)
+            return lambda batch, _: partial(self._whole, batch)
         # Dictionaries are state that only pyarrow's own readers keep, so such batches are read at once.
         reader, taken = None, 0
 
@@ -215,6 +215,8 @@ class ArrowReader(Reader):
 
     def _some_rows(self, batch: ipc.IpcMessage, wanted: list[int], first: int, stop: int) -> pa.Table:
         schema = self._stored_schema
+        if (first, stop, len(wanted)) == (0, batch.rows, len(schema)):
+            return self._whole(batch)
         columns = ipc.columns_of(batch, schema)
 
         def read(begin: int, end: int) -> bytes:

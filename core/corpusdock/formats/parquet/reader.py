@@ -1,6 +1,6 @@
 """Reading Parquet."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from corpusdock.base.cached import cached_property
 from corpusdock.base.errors import Damaged, Misfit, Unsupported
-from corpusdock.base.threads import cores
+from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import KIB, MIB
 from corpusdock.formats.base import (
     Block,
@@ -47,6 +47,7 @@ _TRIED_SHARE = 1 / 4
 _LEAST_TRIED_BYTES = 64 * KIB
 _TRIED_BYTES = 4 * MIB
 _REMOTE_TRIALS = 16
+_HELD_WHOLE_BYTES = 32 * MIB
 
 
 @dataclass(frozen=True)
@@ -228,7 +229,7 @@ class ParquetReader(Reader):
         if not reading.start and next(self._filled_groups(), None) is None:
             # The columns of a file without rows still belong in the schema.
             yield TableBlock(self.file.size_bytes, 1, partial(Rows, empty_table(self.declared_schema())))
-        sizes, skip = reading.block_sizes(), reading.skip_rows
+        skip = reading.skip_rows
         indexes: list[int] = []
         for index, first, rows in self._filled_groups():
             if first < reading.start or (reading.stop is not None and first >= reading.stop):
@@ -237,6 +238,17 @@ class ParquetReader(Reader):
                 skip -= rows
             else:
                 indexes.append(index)
+        groups = self._blocks_by_group(indexes, columns, skip, reading)
+        # With sizes that grow, a group's blocks depend on those before it.
+        if min(reading.threads, len(indexes)) > 1 and reading.first_block_bytes >= reading.block_bytes:
+            groups = ordered_map(_cut_ahead, groups, reading.threads)
+        for _, blocks in groups:
+            yield from blocks
+
+    def _blocks_by_group(
+        self, indexes: list[int], columns: list[str] | None, skip: int, reading: Reading
+    ) -> Iterator[tuple[_Group, Iterable[Block]]]:
+        sizes = reading.block_sizes()
         for index, wanted in zip(indexes, self._wanted(indexes, reading.where, columns), strict=True):
             try:
                 group = self._group(index, columns if wanted else [])
@@ -245,11 +257,15 @@ class ParquetReader(Reader):
             if wanted and (reading.look or group.stored_bytes <= reading.copied_bytes):
                 group = replace(group, copied=self._copyable(group))
             if group.copied and not reading.look and not skip:
-                yield TableBlock(group.stored_bytes, group.weight_bytes, partial(self._copy, group), is_copyable=True)
+                load = partial(self._copy, group)
+                yield group, [TableBlock(group.stored_bytes, group.weight_bytes, load, is_copyable=True)]
             elif wanted:
-                yield from self._read(group, skip, next(sizes), sizes)
+                yield group, self._read(group, skip, next(sizes), sizes)
             else:
-                yield SkippedBlock(group.stored_bytes * (group.rows - skip) // group.rows, 0, group.rows - skip)
+                yield (
+                    group,
+                    [SkippedBlock(group.stored_bytes * (group.rows - skip) // group.rows, 0, group.rows - skip)],
+                )
             skip = 0
 
     @cached_property
@@ -391,6 +407,11 @@ class ParquetReader(Reader):
     def _damage(self, group: _Group, error: Exception, sound_rows: int = 0) -> Damage:
         lost_bytes = group.stored_bytes * max(group.rows - sound_rows, 0) // group.rows
         return Damage(self.file.url, f"row group {group.index + 1}", f"is damaged ({cause_of(error)})", lost_bytes)
+
+
+def _cut_ahead(found: tuple[_Group, Iterable[Block]]) -> tuple[_Group, Iterable[Block]]:
+    group, blocks = found
+    return group, list(blocks) if group.weight_bytes <= _HELD_WHOLE_BYTES else blocks
 
 
 def _check_count(rows: int, group: _Group) -> None:

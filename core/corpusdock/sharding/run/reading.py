@@ -54,7 +54,9 @@ def read_source(
         connect(spec.sources[given.partition.source].store),
     )
     columns = None if stage.with_lines else stage.columns
-    reading = Reading(columns=columns, first_block_bytes=spec.block_bytes, block_bytes=spec.block_bytes)
+    reading = Reading(
+        columns=columns, first_block_bytes=spec.block_bytes, block_bytes=spec.block_bytes, threads=spec.threads
+    )
     if stage is pipeline.main:
         reading = replace(reading, where=pipeline.condition(stage), copied_bytes=copied_group_bytes(options))
     blocks = read_slices(store, partition.slices[start.slice :], reading, eager=True)

@@ -5,7 +5,6 @@ import stat
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from corpusdock.base.errors import Unsupported, from_os_error, os_errors
 from corpusdock.base.units import MIB
@@ -34,7 +33,7 @@ class LocalStore(Store):
     remote = False
 
     def url(self, path: str) -> str:
-        return str(Path(path))
+        return os.path.normpath(path)
 
     def stat(self, path: str) -> Entry:
         try:

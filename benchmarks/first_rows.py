@@ -220,8 +220,9 @@ def main():
     with workspace() as folder:
         for store in [options.store] if options.store else ["s3", "hub"]:
             with remote(store, folder) as (site, relay):
+                print(f"\nOn {'S3' if store == 's3' else 'the Hub'}:", flush=True)
                 for part in (part for part in options.parts if part != "memory"):
-                    print(f"\nOn {'S3' if store == 's3' else 'the Hub'}:\n", flush=True)
+                    print()
                     peers(site, relay, folder) if part == "peers" else targets(site, relay, folder, part)
         if "memory" in options.parts:
             print()

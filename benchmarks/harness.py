@@ -46,7 +46,7 @@ def folder_bytes(*folders):
 
 def warm(folder):
     """Read every file, so that no tool pays for the disk because it went first."""
-    for path in folder.iterdir():
+    for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb", buffering=0) as file:
             while file.read(2**22):
                 pass

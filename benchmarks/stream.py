@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 import corpusdock as cd
 from benchmarks.corpora import DATA, corpus
-from benchmarks.harness import measure, print_table, remote, workspace
+from benchmarks.harness import measure, print_table, remote, warm, workspace
 from corpusdock.base.threads import ordered_map
 
 ROOT = Path(__file__).parents[1]
@@ -111,7 +111,13 @@ def local(_):
         pattern = {"datasets": "*.parquet", "webdataset": "*.tar"}.get(reader)
         return sorted(folder_of(reader).rglob(pattern)) if pattern else [folder_of(reader)]
 
-    compare("Local", addresses)
+    def warmed(reader):
+        found = addresses(reader)
+        for folder in {path if path.is_dir() else path.parent for path in found}:
+            warm(folder)
+        return found
+
+    compare("Local", warmed)
 
 
 def on_s3(folder):

@@ -119,7 +119,7 @@ def measurements(scenarios, minutes, size_bytes, site, folder):
             yield "Longest stall meanwhile", found["stall_s"] * 1000, 50, "ms"
         elif name == "funnel":
             found = drive(name, far)
-            yield "From an edit to the redrawn funnel of five steps, slowest of 5", found["seconds"] * 1000, 1000, "ms"
+            yield "From an edit to the redrawn preview of five steps, slowest of 5", found["seconds"] * 1000, 1000, "ms"
             yield "The first edit, which loads the steps' libraries", found["first_s"] * 1000, 1000, "ms"
             yield "Longest stall meanwhile", found["stall_s"] * 1000, 50, "ms"
             yield "The same in the UI thread's CPU time", found["work_s"] * 1000, 50, "ms"

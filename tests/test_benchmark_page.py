@@ -3,10 +3,10 @@ from benchmarks.page import PAGE, with_section
 
 def test_a_section_is_replaced_and_loses_its_targets():
     page = "Before\n<!-- a -->\nold\n<!-- end of a -->\nAfter\n"
-    printed = "On S3:\n\n| Work | Target | Seconds |\n| --- | --- | --- |\n| One | 2 |  |\n"
+    printed = "On S3:\n\n| Work | Target | Link | Seconds |\n| --- | --- | --- | --- |\n| One | 2 |  | 3 |\n"
     written = with_section(page, "a", printed)
     assert written == (
-        "Before\n<!-- a -->\n\nOn S3:\n\n| Work | Seconds |\n| --- | --- |\n| One |  |\n\n<!-- end of a -->\nAfter\n"
+        "Before\n<!-- a -->\n\nOn S3:\n\n| Work | Seconds |\n| --- | --- |\n| One | 3 |\n\n<!-- end of a -->\nAfter\n"
     )
     assert with_section(written, "a", printed) == written
 

@@ -29,7 +29,7 @@ def _parts(way: "cd.Way") -> str:
 
 
 @click.command()
-@opt.url
+@opt.url_or_recipe
 @shard_options
 @click.option("--dest", type=opt.ADDRESS, metavar="URL", help="Where the shards would go; here by default.")
 @opt.dest_connection

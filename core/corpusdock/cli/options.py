@@ -50,6 +50,9 @@ def _piped(context: click.Context, _argument: click.Parameter, address: str) -> 
 
 
 url = click.argument("url", type=ADDRESS, callback=_piped, help=ADDRESS_HELP)
+url_or_recipe = click.argument(
+    "url", type=ADDRESS, callback=_piped, help="A path, s3://bucket/prefix, hf://datasets/org/name or a recipe's file."
+)
 source = click.argument("source", type=ADDRESS, callback=_piped, metavar="SRC", help=ADDRESS_HELP)
 destination = click.argument("destination", type=ADDRESS, metavar="DEST", help="The folder to write in, on any store.")
 json = click.option("--json", is_flag=True, help="Print JSON.")

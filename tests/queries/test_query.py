@@ -190,6 +190,13 @@ def test_bad_sql_is_one_line_and_touches_nothing(numbers, tmp_path, sql):
     assert not list(tmp_path.glob("out*"))
 
 
+@pytest.mark.parametrize("sql", ["PIVOT data ON n{} USING count(*)", "FROM (PIVOT data ON n{} USING count(*))"])
+def test_a_pivot_is_asked_for_its_list(numbers, sql):
+    with pytest.raises(cd.UsageError, match="IN list"):
+        rows(numbers, sql.format(""))
+    assert rows(numbers, sql.format(" IN (1)"))
+
+
 @pytest.mark.parametrize("sql", ["FROM data", "SELECT sum(n) FROM data", "SELECT count(*) FROM data"])
 def test_damage_is_our_own_error(local, sql):
     url = local.put({"a.jsonl": b'{"n":1}\n{"n":\n{"n":3}\n'})

@@ -183,6 +183,9 @@ def _answer(
         with sql_errors():
             statements = database.extract_statements(sql)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+            # DuckDB makes such a PIVOT into several statements, the first of which finds its columns.
+            if len(statements) == 1 and statements[0].type.name == "MULTI" and "pivot" in sql.lower():
+                raise UsageError("Give PIVOT an IN list, such as: PIVOT data ON language IN ('en') USING count(*)")
             raise UsageError("Give one SELECT statement, such as: SELECT * FROM data LIMIT 10")
         sql = statements[0].query
         sources: list[ScannedTable] = []

@@ -48,7 +48,7 @@ def test_the_view_and_the_steps_are_what_is_published(window, hub_server, hub, l
 
     click_stage(page, "Dedup")
     assert page.editor.steps[1].is_open and "18" in page.outcome.reasons.text()
-    assert "id: 99" in page.outcome.examples.toPlainText()
+    assert "id: 99" in page.outcome.examples.toPlainText() and "matches row 19" in page.outcome.examples.toPlainText()
     click_stage(page, "Redact")
     assert "ann@mail.org <EMAIL>" in page.outcome.examples.toPlainText()
     page.outcome.funnel.select(1)
@@ -339,6 +339,12 @@ def test_a_step_that_is_off_is_not_blamed_for_the_next(local):
     steps = [DraftStep("dedup", on=False), DraftStep("dedup", {"colum": "x"})]
     draft = Draft([{"name": "a", "url": local.put({"a.jsonl": jsonl(ROWS)})}], steps)
     assert work.preview(draft, (), -2).step == 1
+
+
+def test_the_forecast_has_no_note_on_a_figure_that_it_lacks():
+    assert "load_dataset" in cd.estimate(cd.sample_corpus(), split="train").notes[0]
+    draft = Draft([{"name": "a", "url": cd.sample_corpus(), "split": "train"}])
+    assert [forecast.note for forecast in work.forecasts(draft, (), [])][-1] == ""
 
 
 def test_new_files_are_appended(local, tmp_path):

@@ -114,10 +114,11 @@ def audience(destination: str, connection: str | None, public: bool) -> Audience
         store.uploader().check(place.path, public=True)
         was_public = True
     if not store.remote:
-        return Audience(f"Only people who can read {place.url}.", "hard-drive")
+        return Audience(f"Visible only to people who can read {place.url}.", "hard-drive")
     if not is_hub:
         return Audience(
-            f"Whoever the policy of the bucket {spec.root} lets in. Its permissions stay as they are.", "cloud"
+            f"Visible to whoever the policy of the bucket {spec.root} lets in. Its permissions stay as they are.",
+            "cloud",
         )
     kind, owner, _ = spec.root.split("/")
     noun = "repo" if kind == "datasets" else "bucket"
@@ -127,9 +128,9 @@ def audience(destination: str, connection: str | None, public: bool) -> Audience
     except cd.NotFound:
         is_public, which = public, f"a new {noun} will be made, which is"
     sentence = (
-        f"Anyone on the internet: {which} public."
+        f"Anyone on the internet can see it: {which} public."
         if is_public
-        else f"{owner}, and whoever they let in: {which} private."
+        else f"Visible to {owner}, and whoever they let in: {which} private."
     )
     return Audience(sentence, "globe" if is_public else "lock", is_public, is_hub=True, takes_card=noun == "repo")
 

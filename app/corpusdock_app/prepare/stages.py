@@ -67,7 +67,7 @@ def _rows(table: "pa.Table") -> list[Example]:
     for number in range(table.num_rows):
         row = {name: own[number] for name, own in texts.items()}
         why = [(f"{row['_reason']}", "reason")] if row.get("_reason") else []
-        why += [(f"  ·  {row['_match']}", "muted")] if row.get("_match") else []
+        why += [(f"  ·  matches {row['_match']}", "muted")] if row.get("_match") else []
         others = "  ·  ".join(f"{name}: {_short(row[name])}" for name in names[:_MOST_OTHER_COLUMNS] if name != main)
         text = row.get(main)
         body = (text, "") if text and text.strip() else (f"{main} is {'null' if text is None else 'blank'}", "muted")

@@ -122,7 +122,9 @@ def forecasts(draft: Draft, allowed: Collection[str], warnings: list[str]) -> It
                 ("Disk at peak", found.peak_bytes.as_size()),
                 ("Time", f"roughly {duration(found.seconds)}"),
             ]
-            notes = dict.fromkeys([*warnings, *found.notes[:1], *found.alternatives[:2]])
+            # This page shows no figure for `load_dataset`.
+            own = [note for note in found.notes if "load_dataset " not in note]
+            notes = dict.fromkeys([*warnings, *own[:1], *found.alternatives[:2]])
             yield Forecast(
                 figures,
                 fit_of(found.verdict, found.ways[-1].tightest, found.summary),

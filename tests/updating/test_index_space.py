@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import corpusdock as cd
 from corpusdock.disk.indexes import index_folder
 from corpusdock.disk.volumes import folder_bytes
@@ -14,3 +17,13 @@ def test_the_index_is_estimated_reported_and_freed(source, local):
     assert "of keys for appending" in " ".join(notes)
     assert cd.clean().cache_bytes >= kept
     assert not folder.exists()
+
+
+def test_no_keys_are_kept_for_a_recipe_that_cannot_be_appended_to(tmp_path):
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"text": "row {n % 90}", "label": {n % 2}}}\n' for n in range(100)))
+    options = {"dedup": "text", "holdout": {"test": 10}, "stratify": "label"}
+    before = set(Path(os.environ["CORPUSDOCK_HOME"]).rglob("*.arrow"))
+    status = cd.shard(tmp_path / "a.jsonl", tmp_path / "out", start=False, **options).run()
+    assert cd.verify(tmp_path / "out").rows == 90
+    assert "keys" not in " ".join(status.notes)
+    assert set(Path(os.environ["CORPUSDOCK_HOME"]).rglob("*.arrow")) == before

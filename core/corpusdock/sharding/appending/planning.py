@@ -14,6 +14,7 @@ from corpusdock.formats.slices import DataFile
 from corpusdock.sharding.appending.columns import fitted
 from corpusdock.sharding.appending.index import Index, Memory, SeenFile
 from corpusdock.sharding.appending.new_files import find_old_files
+from corpusdock.sharding.appending.obstacles import obstacle
 from corpusdock.sharding.appending.recipe_digests import difference, recipe_digests
 from corpusdock.sharding.options import ShardOptions
 from corpusdock.sharding.output.replacement import find_written
@@ -23,8 +24,6 @@ from corpusdock.sharding.plan.sources import OpenSource, splits_of
 from corpusdock.sharding.plan.trial import SplitTrial, Trial
 from corpusdock.steps.base import CorpusStep
 from corpusdock.steps.engine import blamed, first_of
-from corpusdock.steps.holdout import Holdout
-from corpusdock.steps.quota import Quota
 from corpusdock.stores import File, Place
 
 _REBUILD = "Build the corpus again with {overwrite}."
@@ -84,13 +83,8 @@ def build_to_extend(destination: Place, config: str, splits: Sequence[str], *, r
 def refuse_unless_appendable(sources: Sequence[OpenSource], options: ShardOptions) -> None:
     for step in options.all_steps:
         with blamed(step):
-            if isinstance(step.as_run(), Quota):
-                cause = "it shares out a total among all the rows, so new ones would change which old ones stay"
-            elif isinstance(step, Holdout) and step.stratify is not None:
-                cause = "with strata, a new row could be held out though an old one with its key is trained on"
-            else:
-                continue
-            raise Refused(f"The step {step.name} cannot be appended to: {cause}.", remedy=_REBUILD)
+            if cause := obstacle(step):
+                raise Refused(f"The step {step.name} cannot be appended to: {cause}.", remedy=_REBUILD)
     if any(in_memory.holds(source.corpus.root.path) for source in sources):
         raise Refused(
             "An append goes by which files are new, and rows from memory, a pipe or a whole query are in none.",

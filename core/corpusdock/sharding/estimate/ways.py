@@ -14,6 +14,7 @@ from corpusdock.disk.volumes import Verdict, Volume, volumes, worst
 from corpusdock.formats.slices import DataFile
 from corpusdock.jobs.status import Settings
 from corpusdock.sharding.appending.index import room_bytes
+from corpusdock.sharding.appending.obstacles import allows_appends
 from corpusdock.sharding.plan.binding import holdout_source
 from corpusdock.sharding.plan.partitions import SHARDS_PER_TASK
 from corpusdock.sharding.plan.scratch import held_shares, scratch_need, times
@@ -102,6 +103,8 @@ def rejects_bytes(trial: Trial) -> Figure:
 
 def _index_bytes(trial: Trial) -> Figure:
     """Return the size of the keys that the cache keeps for appends. A step's are not kept if there is no room."""
+    if not allows_appends(trial.options):
+        return NOTHING
     rows, total = sum((split.source_rows for split in trial.splits.values()), NOTHING), NOTHING
     for step in (step for step in trial.options.all_steps if isinstance(step, CorpusStep)):
         keys, room = times(rows, step.key_bytes), room_bytes()

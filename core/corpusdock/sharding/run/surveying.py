@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from corpusdock.sharding.appending.index import Index, KeyFile, room_bytes
 from corpusdock.sharding.appending.keys import IndexSpec
+from corpusdock.sharding.appending.obstacles import allows_appends
 from corpusdock.sharding.plan.plan import ALL_STRATA
 from corpusdock.sharding.run import counting
 from corpusdock.sharding.run.dispatch import Dispatcher
@@ -152,7 +153,8 @@ class Survey:
         known = [file for file in (plan.appending and plan.appending.memory.keys) or () if file.step == step]
         size_bytes = sum(extent.size_bytes for own in self._extents.values() for extent in own.values())
         # A cluster's workers do not see this host's folders.
-        stem = f"{run.id}/" if not run.settings.cluster and size_bytes <= room_bytes() else None
+        wanted = allows_appends(plan.options) and not run.settings.cluster
+        stem = f"{run.id}/" if wanted and size_bytes <= room_bytes() else None
         return IndexSpec(str(Index(plan.destination.place()).folder), step, list(plan.splits), known, stem)
 
     def _with_keys(self, number: int) -> dict[int, KeyedPartition]:

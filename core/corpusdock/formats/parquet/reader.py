@@ -1,6 +1,6 @@
 """Reading Parquet."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
@@ -29,13 +29,13 @@ from corpusdock.formats.bytes.pointers import refuse_pointer
 from corpusdock.formats.conditions import Condition
 from corpusdock.formats.parquet import copying, int96, skipping
 from corpusdock.formats.parquet import join as parquet_join
+from corpusdock.formats.parquet.footer import FAULTS, Footer
 from corpusdock.formats.parquet.range_index import named_range
 from corpusdock.formats.parquet.read_ahead import ChunkReader
 from corpusdock.formats.schema.shapes import empty_table, unique_names
 from corpusdock.formats.stored import StoredColumn
 from corpusdock.stores.files import RangeReader
 
-_FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 _TAIL_BYTES = 16 * KIB
 _HURRIED_TAIL_BYTES = 96 * KIB
 _HURRIED_GROUP_BYTES = 4 * MIB
@@ -94,7 +94,18 @@ class ParquetReader(Reader):
         tail = self._tail
         try:
             return pq.read_metadata(pa.BufferReader(tail))
-        except _FAULTS as error:
+        except FAULTS as error:
+            raise self._bad_footer(error) from error
+
+    @cached_property
+    def _footer(self) -> Footer:
+        return Footer(self.metadata)
+
+    def chunks(self, groups: Sequence[int], leaves: Sequence[int] | None = None) -> list[Any]:
+        """Return what the footer says of some column chunks. Asking `metadata` for them can abort the process."""
+        try:
+            return self._footer.chunks(groups, leaves)
+        except FAULTS as error:
             raise self._bad_footer(error) from error
 
     def _bad_footer(self, error: Exception) -> Damaged:
@@ -129,7 +140,7 @@ class ParquetReader(Reader):
     def _read_schema(self, int96_unit: Callable[[], str]) -> pa.Schema:
         try:
             return self._open(self.file.open(), int96_unit()).schema_arrow
-        except _FAULTS as error:
+        except FAULTS as error:
             raise Damaged(f"{self.file.url} has a Parquet schema that cannot be read ({cause_of(error)}).") from error
 
     @cached_property
@@ -157,33 +168,30 @@ class ParquetReader(Reader):
     def row_count(self) -> int:
         return sum(self.metadata.row_group(index).num_rows for index in range(self.metadata.num_row_groups))
 
-    def _filled_groups(self) -> Iterator[tuple[int, int, int]]:
-        """Yield the index, the first byte and the row count of each row group that has rows."""
-        for index in range(self.metadata.num_row_groups):
-            group = self.metadata.row_group(index)
-            if group.num_rows:
-                first = _start(group.column(0)) if group.num_columns else 0
-                yield index, min(max(first, 0), self.file.size_bytes - 1), group.num_rows
+    @cached_property
+    def _filled_groups(self) -> list[tuple[int, int, int]]:
+        """The index, the first byte and the row count of each row group that has rows."""
+        counts = [self.metadata.row_group(index).num_rows for index in range(self.metadata.num_row_groups)]
+        filled = [index for index, rows in enumerate(counts) if rows]
+        starts = map(_start, self.chunks(filled, [0])) if self.metadata.num_columns else [0] * len(filled)
+        last = self.file.size_bytes - 1
+        return [(index, min(max(start, 0), last), counts[index]) for index, start in zip(filled, starts, strict=True)]
 
     def row_groups(self) -> list[tuple[int, int]]:
-        return [(first, rows) for _, first, rows in self._filled_groups()]
+        return [(first, rows) for _, first, rows in self._filled_groups]
 
     def chunk_ranges(self, columns: list[str], codecs: Collection[str]) -> list[tuple[int, int]] | None:
         """Return where some columns are stored. None if in other `codecs`, or if another reader may find other rows."""
         if not self._leaves or self._int96_columns or self._index or self.row_count() != self.metadata.num_rows:
             return None
-        groups = [self.metadata.row_group(index) for index, _, _ in self._filled_groups()]
-        try:
-            chunks = [group.column(leaf) for group in groups for name in columns for leaf in self._leaves[name]]
-        except _FAULTS as error:
-            raise self._bad_footer(error) from error
+        leaves = [leaf for name in columns for leaf in self._leaves[name]]
+        chunks = self.chunks([index for index, _, _ in self._filled_groups], leaves)
         if any(chunk.compression not in codecs for chunk in chunks):
             return None
         return [(_start(chunk), _start(chunk) + chunk.total_compressed_size) for chunk in chunks]
 
     def _group(self, index: int, columns: list[str] | None) -> _Group:
-        group = self.metadata.row_group(index)
-        chunks = [group.column(number) for number in range(group.num_columns)]
+        group, chunks = self.metadata.row_group(index), self._footer.chunks([index])
         prefixes = ("",) if columns is None else tuple(f"{name}." for name in columns)
         wanted = [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
         return _Group(
@@ -226,12 +234,12 @@ class ParquetReader(Reader):
         columns: list[str] | None = None
         if reading.columns is not None and names == self._stored_names:
             columns = [name for name in names if name in reading.columns] or names[:1]
-        if not reading.start and next(self._filled_groups(), None) is None:
+        if not reading.start and not self._filled_groups:
             # The columns of a file without rows still belong in the schema.
             yield TableBlock(self.file.size_bytes, 1, partial(Rows, empty_table(self.declared_schema())))
         skip = reading.skip_rows
         indexes: list[int] = []
-        for index, first, rows in self._filled_groups():
+        for index, first, rows in self._filled_groups:
             if first < reading.start or (reading.stop is not None and first >= reading.stop):
                 continue
             if skip >= rows and not indexes:
@@ -252,7 +260,7 @@ class ParquetReader(Reader):
         for index, wanted in zip(indexes, self._wanted(indexes, reading.where, columns), strict=True):
             try:
                 group = self._group(index, columns if wanted else [])
-            except _FAULTS as error:
+            except FAULTS as error:
                 raise self._bad_footer(error) from error
             if wanted and (reading.look or group.stored_bytes <= reading.copied_bytes):
                 group = replace(group, copied=self._copyable(group))
@@ -262,10 +270,8 @@ class ParquetReader(Reader):
             elif wanted:
                 yield group, self._read(group, skip, next(sizes), sizes)
             else:
-                yield (
-                    group,
-                    [SkippedBlock(group.stored_bytes * (group.rows - skip) // group.rows, 0, group.rows - skip)],
-                )
+                rows = group.rows - skip
+                yield group, [SkippedBlock(group.stored_bytes * rows // group.rows, 0, rows)]
             skip = 0
 
     @cached_property
@@ -273,13 +279,10 @@ class ParquetReader(Reader):
         plain = self._names == self._stored_names and copying.is_trusted(self.metadata)
         return copying.leaves_of(self._stored_schema, self.metadata) if plain else {}
 
-    def _chunks(self, group: _Group, leaves: range) -> list[Any]:
-        return list(map(self.metadata.row_group(group.index).column, leaves))
-
     def _copyable(self, group: _Group) -> dict[str, range]:
         try:
             weight_bytes = self._group(group.index, None).weight_bytes if group.columns else group.weight_bytes
-        except _FAULTS:
+        except FAULTS:
             return {}
         if group.weight_bytes < copying.LEAST_WEIGHT_BYTES or weight_bytes > copying.MOST_WEIGHT_BYTES:
             return {}
@@ -287,13 +290,13 @@ class ParquetReader(Reader):
         return {
             name: leaves
             for name, leaves in wanted.items()
-            if all(chunk.compression in copying.CODECS for chunk in self._chunks(group, leaves))
+            if all(chunk.compression in copying.CODECS for chunk in self.chunks([group.index], leaves))
         }
 
     def _rows(self, group: _Group, table: pa.Table) -> Rows:
         stored = []
         for name, leaves in group.copied.items():
-            chunks, layout = self._chunks(group, leaves), copying.layout_of(self.metadata, leaves)
+            chunks, layout = self.chunks([group.index], leaves), copying.layout_of(self.metadata, leaves)
             sizes = sum(chunk.total_compressed_size for chunk in chunks), sum(map(self._weight, chunks))
             stored.append(StoredColumn(table[name], layout, *sizes, group.stored_bytes))
         return Rows(table, stored=stored)
@@ -321,7 +324,7 @@ class ParquetReader(Reader):
         """Yield whether each row group may hold a match: by its statistics, and then by the columns that are tested."""
         if where is None or self._names != self._stored_names:
             return (True for _ in indexes)
-        possible = skipping.possible_groups(self.metadata, self._stored_schema, indexes, where)
+        possible = skipping.possible_groups(self._footer, self._stored_schema, indexes, where)
         threads = _REMOTE_TRIALS if self.file.store.remote else cores()
         verdicts = skipping.tried(possible, partial(self._may_match, where, columns), threads)
         left = set(possible)
@@ -339,7 +342,7 @@ class ParquetReader(Reader):
             blocks = self._read(group, 0, _TRIED_BYTES, repeat(_TRIED_BYTES))
             tried = (block.decode(block.shape().schema()) for block in blocks)
             return any(rows.damage or where.may_match(rows.table) for rows in tried)
-        except (*_FAULTS, Misfit):
+        except (*FAULTS, Misfit):
             return True
 
     def _checked(self, table: pa.Table, group: _Group, first_row: int = 0) -> pa.Table:
@@ -367,7 +370,7 @@ class ParquetReader(Reader):
             table = file.read_row_group(group.index, group.columns, use_threads=False)
             _check_count(table.num_rows, group)
             return self._rows(group, self._checked(table, group).slice(skip))
-        except _FAULTS as error:
+        except FAULTS as error:
             return Rows(pa.table({}), [self._damage(group, error)])
 
     def _streamed(self, group: _Group, skip: int, size: int, sizes: Iterator[int]) -> Iterator[Block]:
@@ -401,7 +404,7 @@ class ParquetReader(Reader):
                     size = next(sizes)
                 file.reader.set_batch_size(next_step())
             _check_count(seen, group)
-        except _FAULTS as error:
+        except FAULTS as error:
             yield damaged_block(self._damage(group, error, seen))
 
     def _damage(self, group: _Group, error: Exception, sound_rows: int = 0) -> Damage:

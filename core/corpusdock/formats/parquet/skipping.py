@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 
 from corpusdock.base.threads import ordered_map
 from corpusdock.formats.conditions import Condition
+from corpusdock.formats.parquet.footer import Footer
 from corpusdock.formats.parquet.statistics import bounds_of
 from corpusdock.formats.schema.labels import class_names
 
@@ -16,7 +16,7 @@ _FIRST_TRIALS = 2
 _MOST_TRIALS = 16
 
 
-def possible_groups(metadata: Any, schema: pa.Schema, groups: Sequence[int], where: Condition) -> list[int]:
+def possible_groups(footer: Footer, schema: pa.Schema, groups: Sequence[int], where: Condition) -> list[int]:
     """Return the groups that their statistics do not rule out."""
     # Class numbers are changed to those of the split as they are read.
     labelled = {path[0] for path in class_names(schema.metadata)}
@@ -24,7 +24,7 @@ def possible_groups(metadata: Any, schema: pa.Schema, groups: Sequence[int], whe
     for field in schema:
         if field.name in where.columns and field.name not in labelled:
             with suppress(pa.ArrowException, OSError, ValueError, OverflowError):
-                if found := bounds_of(metadata, groups, field):
+                if found := bounds_of(footer, groups, field):
                     bounds[field.name] = found
     return [group for group, may in zip(groups, where.may_match_within(bounds, len(groups)), strict=True) if may]
 

@@ -8,22 +8,24 @@ from typing import Any
 import pyarrow as pa
 
 from corpusdock.formats.conditions import Bounds
+from corpusdock.formats.parquet.footer import Footer
 
 _UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 _Ends = Callable[[Any], tuple[Any, Any]]
 
 
-def bounds_of(metadata: Any, groups: Sequence[int], field: pa.Field) -> Bounds | None:
+def bounds_of(footer: Footer, groups: Sequence[int], field: pa.Field) -> Bounds | None:
     """Return the bounds of a column that is not nested, in its own type."""
+    metadata = footer.metadata
     leaves = [index for index, leaf in enumerate(metadata.schema) if leaf.path == field.name]
     if len(leaves) != 1 or pa.types.is_nested(field.type):
         return None
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     ends_of = _ends_of(kind, metadata.schema.column(leaves[0]))
     least, greatest, has_nulls, has_values = [], [], [], []
-    for group in map(metadata.row_group, groups):
-        stated = group.column(leaves[0]).statistics
+    for group, chunk in zip(map(metadata.row_group, groups), footer.chunks(groups, leaves), strict=True):
+        stated = chunk.statistics
         low, high = ends_of(stated) if ends_of and stated is not None and stated.has_min_max else (None, None)
         nulls = stated.null_count if stated is not None and stated.has_null_count else None
         least.append(low)

@@ -130,8 +130,12 @@ class GrowingSample:
         prefixes = tuple(f"{name}." for name in columns or ())
 
         def unwanted(footer: Any) -> int:
-            groups = map(footer.row_group, range(footer.num_row_groups))
-            chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+            from corpusdock.formats.parquet.footer import FAULTS, Footer
+
+            try:
+                chunks = Footer(footer).chunks(range(footer.num_row_groups))
+            except FAULTS:
+                return 0  # Reading the file reports the damage.
             return sum(one.total_compressed_size for one in chunks if not f"{one.path_in_schema}.".startswith(prefixes))
 
         wanted = [(size - unwanted(footer), size) for size, footer in footers]

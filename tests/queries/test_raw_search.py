@@ -111,3 +111,12 @@ def test_row_groups_give_the_rows_numbers_and_damage_that_pages_do(tmp_path, fau
     assert [each for part in found for each in part.damage] == [each for page in pages for each in page.damage]
     assert any(part.damage for part in found) == (fault == "damage")
     assert found[-1].searched_rows == rows[-1][0] + 1
+
+
+@pytest.mark.parametrize("in_json", [False, True])
+def test_letters_of_two_extended_latin_blocks_are_found_together(in_json):
+    """As in Yoruba, Hausa, and Sanskrit or Arabic in Latin letters."""
+    for letter in filter(str.isalpha, map(chr, range(0x100, 0x250))):
+        for word in (f"{letter}ṣ", f"ọ{letter}"):
+            values = pa.array([f"{'x' * 99} {each} {'x' * 99}" for each in (word, word.upper())], pa.large_string())
+            assert RawNeedle(word, match_case=False, in_json=in_json).candidates(values).all(), word

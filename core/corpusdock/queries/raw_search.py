@@ -17,6 +17,8 @@ _LONGEST_ANCHOR = 12
 _TRIED_HITS = 64
 _LEAST_BYTES_A_HIT = 256
 """Where hits are any closer, going from one to the next costs more than ruling out the rest saves."""
+_MISSED = "[\u1e00-\u1eff]"
+"""Ignoring case, StringZilla 5.3 misses some texts with these letters, such as ỷż, so it is not given them."""
 
 Finder = Callable[[memoryview, bytes], int]
 
@@ -34,7 +36,7 @@ class RawNeedle:
     """
 
     def __init__(self, text: str, *, match_case: bool, in_json: bool) -> None:
-        anchor = text if match_case else folded(text)
+        anchor = text if match_case else max(re.split(_MISSED, folded(text)), key=len)
         if in_json:
             anchor = max(re.findall(r"[^\W_]+", anchor), key=len, default="")[:_LONGEST_ANCHOR]
         self._anchor = anchor.encode()

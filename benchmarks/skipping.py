@@ -18,15 +18,14 @@ def one_id(folder, sizes):
     cd.query(source, f"FROM data WHERE id = {wanted}").read_all()
     with remote("s3", folder) as (s3, _):
         cd.copy(source, f"{s3.url}/sorted").wait()
-        opened = cd.open(f"{s3.url}/sorted")
-        assert opened.schema
-        with cd.Control().active() as control:
-            started = time.perf_counter()
-            found = cd.query(opened, f"FROM data WHERE id = {wanted}").read_all()
-            seconds = time.perf_counter() - started
-    assert found["id"].to_pylist() == [wanted]
-    measured = f"{seconds:.2f} s, {control.read_bytes / size_bytes:.2%} of the bytes"
-    yield f"One id from {cd.format_size(size_bytes)} on S3", measured, "1 s, 1%"
+        url, size = f"{s3.url}/sorted", cd.format_size(size_bytes)
+        for name, number, target in ((f"One id from {size} on S3", wanted, ""), ("Another", 2 * wanted, "1 s, 1%")):
+            with cd.Control().active() as control:
+                started = time.perf_counter()
+                found = cd.query(url, f"FROM data WHERE id = {number}").read_all()
+                seconds = time.perf_counter() - started
+            assert found["id"].to_pylist() == [number]
+            yield name, f"{seconds:.2f} s, {control.read_bytes / size_bytes:.2%} of the bytes", target
 
 
 def gzip_row(folder, sizes):

@@ -55,13 +55,23 @@ def blocks(corpus, where):
     return [block for _, _, block in read_slices(corpus.place.store, files, Reading(where=where))]
 
 
-@pytest.mark.parametrize("padded", [False, True], ids=["by statistics", "by trial"])
-def test_no_skipped_row_meets_the_condition(tmp_path, padded):
-    chance, groups = random.Random(padded), 6 if padded else 40
+def random_columns(chance, groups):
     columns = {}
     for name, (kind, values, _) in COLUMNS.items():
         pools = [chance.sample([*values, None], chance.choice([1, 1, 2, 3])) for _ in range(groups)]
         columns[name] = pa.array([chance.choice(pool) for pool in pools for _ in range(GROUP_ROWS)], kind)
+    return columns
+
+
+def parquet_of(table):
+    pq.write_table(table, sink := io.BytesIO(), row_group_size=GROUP_ROWS)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["by statistics", "by trial"])
+def test_no_skipped_row_meets_the_condition(tmp_path, padded):
+    chance, groups = random.Random(padded), 6 if padded else 40
+    columns = random_columns(chance, groups)
     if padded:
         columns["padding"] = [chance.randbytes(30_000) for _ in range(groups * GROUP_ROWS)]
     pq.write_table(pa.table(columns), tmp_path / "a.parquet", row_group_size=GROUP_ROWS, write_statistics=not padded)
@@ -80,6 +90,44 @@ def test_no_skipped_row_meets_the_condition(tmp_path, padded):
             start, skipped = start + rows.skipped + rows.table.num_rows, skipped + bool(rows.skipped)
         assert start == table.num_rows
     assert skipped > (10 if padded else 600)
+
+
+def test_remembered_bounds_change_no_result(s3):
+    chance = random.Random(0)
+    table = pa.table({"id": range(12 * GROUP_ROWS), **random_columns(chance, 12)})
+    parts = [
+        table.slice(start * GROUP_ROWS, groups * GROUP_ROWS) for start, groups in ((0, 1), (1, 2), (3, 8), (11, 1))
+    ]
+    parts[0] = parts[0].set_column(0, "id", parts[0]["id"].cast(pa.int8()))
+    corpus = cd.open(s3.put({f"{n}.parquet": parquet_of(part) for n, part in enumerate([*parts, table[:0]])}))
+    matched = 0
+    for text in ["id = 2", "id = 300", "id > 11", *(random_test(chance, 1) for _ in range(25))]:
+        try:
+            expected = table["id"].filter(RowExpression(text, "where").matches(table)).to_pylist()
+        except cd.UsageError:
+            continue
+        for _ in ("from footers", "from the cache"):
+            assert cd.query(corpus, f"SELECT id FROM data WHERE {text}").read_all()[0].to_pylist() == expected, text
+        matched += bool(expected)
+    assert matched > 10
+
+
+def test_a_file_that_is_known_to_hold_no_match_is_not_opened_until_it_changes(s3, s3_relay):
+    def file_from(first):
+        return parquet_of(pa.table({"id": range(first, first + 10)}))
+
+    def found(corpus, number):
+        assert corpus.schema
+        s3_relay.reset_counts()
+        return cd.query(corpus, f"FROM data WHERE id = {number}").read_all().num_rows, s3_relay.requests
+
+    corpus = cd.open(s3.put({f"{n}.parquet": file_from(10 * n) for n in range(8)}))
+    assert found(corpus, 5) == (1, 8)
+    assert found(corpus, 75) == (1, 1)
+    assert found(corpus, 99) == (0, 0)
+    cd.export(corpus, sink := io.BytesIO(), to="jsonl", where="id = 33")
+    assert (sink.getvalue(), s3_relay.requests) == (b'{"id":33}\n', 1)
+    assert found(cd.open(s3.put({"3.parquet": file_from(90)})), 99) == (1, 1)
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ from corpusdock.base.errors import Damaged, UsageError
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import MIB
 from corpusdock.corpus.corpus import Corpus
+from corpusdock.corpus.rows.known_bounds import read_possible_blocks
 from corpusdock.formats.base import Block, Damage, Reading
 from corpusdock.formats.schema.shapes import conform, empty_table, join_rows, shape_of_table
-from corpusdock.formats.slices import Slice, read_slices
 from corpusdock.steps.base import Step
 from corpusdock.steps.batch import Batch
 from corpusdock.steps.engine import Pipeline, keeps_columns
@@ -80,9 +80,9 @@ class CorpusSource(Source):
 
         where = pipeline.condition(pipeline.main)
         reading = Reading(columns=None if pipeline.passes_lines else pipeline.columns, where=where)
-        found = read_slices(self.corpus.place.store, map(Slice, self.files), reading, eager=True)
+        blocks = read_possible_blocks(self.corpus.place.store, self.files, reading)
         self.skipped, done_bytes = [], 0
-        for table, damage, stored_bytes in ordered_map(process, (block for _, _, block in found), cores()):
+        for table, damage, stored_bytes in ordered_map(process, blocks, cores()):
             current().check()
             for fault in damage:
                 if not fault.is_skipped(bad_rows=self.skip_bad_rows, bad_files=self.skip_bad_files):

@@ -18,7 +18,7 @@ from msgspec import Struct
 from corpusdock.base.errors import Damaged, Unsupported, UsageError
 from corpusdock.base.units import KIB, MIB, plural
 from corpusdock.formats.bytes.scanning import Ints, line_ends
-from corpusdock.formats.conditions import Condition
+from corpusdock.formats.conditions import Bounds, Condition
 from corpusdock.formats.schema.json_text import json_lines, value_bytes
 from corpusdock.formats.schema.shapes import Shape, conform, empty_table, shape_of_table
 from corpusdock.formats.stored import StoredColumn
@@ -287,6 +287,10 @@ class Reader(ABC):
         A `Reading` from one first byte to the next gives exactly that run.
         """
         return None
+
+    def bounds(self, columns: Sequence[str]) -> dict[str, Bounds]:
+        """Return what metadata says of the values of some columns, in each of the `row_groups`."""
+        return {}
 
     @abstractmethod
     def blocks(self, reading: Reading) -> Iterator[Block]:

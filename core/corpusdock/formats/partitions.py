@@ -1,6 +1,6 @@
 """The columns that `key=value` folders add to the files inside them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from corpusdock.base.errors import Misfit
 from corpusdock.formats.base import Block, DamagedBlock, Reader, Reading, Rows, SkippedBlock
-from corpusdock.formats.conditions import Condition
+from corpusdock.formats.conditions import Bounds, Condition
 from corpusdock.formats.schema.shapes import Shape, conform
 
 
@@ -83,6 +83,9 @@ class PartitionedReader(Reader):
 
     def row_groups(self) -> list[tuple[int, int]] | None:
         return self._inner.row_groups()
+
+    def bounds(self, columns: Sequence[str]) -> dict[str, Bounds]:
+        return self._inner.bounds(columns)
 
     def _groups_ruled_out(self, where: Condition, values: Mapping[str, str | None]) -> list[tuple[int, int]] | None:
         """Return the row groups if no row can match. Without a schema, any row may have a value of its own."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -127,11 +127,17 @@ def blocks_of(reader: Reader, reading: Reading) -> Iterator[Block]:
 
 
 def read_slices(
-    store: Store, slices: Iterable[Slice], reading: Reading, *, eager: bool = False
+    store: Store,
+    slices: Iterable[Slice],
+    reading: Reading,
+    *,
+    eager: bool = False,
+    on_footer: Callable[[DataFile, Reader], object] = lambda file, reader: None,
 ) -> Iterator[tuple[int, int, Block]]:
     """Yield every block of `slices` in order, with the index of its slice and its index in that slice.
 
-    Small remote files are fetched ahead, so this is for callers that will read to the end.
+    Small remote files are fetched ahead, so this is for callers that will read to the end. `on_footer` is given
+    each remote file whose footer has been fetched for `reading.where`.
     """
 
     def opened(part: Slice) -> tuple[Slice, Reader]:
@@ -140,6 +146,7 @@ def read_slices(
             # Of most files only the footer may be read, so these are fetched together. `blocks_of` reports damage.
             with suppress(Damaged):
                 reader.row_count()
+                on_footer(part.file, reader)
         return part, reader
 
     readers = ordered_map(opened, slices, threads=16, ahead=32) if store.remote else map(opened, slices)

@@ -9,6 +9,7 @@ from corpusdock.base.control import current
 from corpusdock.base.errors import Damaged, Misfit, UsageError
 from corpusdock.base.threads import cores, ordered_map
 from corpusdock.base.units import MIB
+from corpusdock.corpus.rows.known_bounds import read_possible_blocks
 from corpusdock.formats.base import Block, Damage, Reading, Rows
 from corpusdock.formats.conditions import Condition
 from corpusdock.formats.schema.shapes import Shape, join_rows, shape_of_table
@@ -115,7 +116,7 @@ def read_tables(
         # A row group that fits in a block is decoded by a thread of its own.
         size = ROW_GROUP_BYTES if all(file.format == "parquet" for file in files) else reading.block_bytes
         reading = replace(reading, first_block_bytes=size, block_bytes=size)
-    blocks = (block for _, _, block in read_slices(store, map(Slice, files), reading, eager=True))
+    blocks = read_possible_blocks(store, files, reading)
     try:
         yield from ordered_map(lambda block: sound(block.decode(schema, partial=partial)), blocks, cores())
     except Misfit as error:

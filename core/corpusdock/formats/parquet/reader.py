@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from corpusdock.formats.base import (
     damaged_block,
 )
 from corpusdock.formats.bytes.pointers import refuse_pointer
-from corpusdock.formats.conditions import Condition
+from corpusdock.formats.conditions import Bounds, Condition
 from corpusdock.formats.parquet import copying, int96, skipping
 from corpusdock.formats.parquet import join as parquet_join
 from corpusdock.formats.parquet.footer import FAULTS, Footer
@@ -180,6 +180,12 @@ class ParquetReader(Reader):
     def row_groups(self) -> list[tuple[int, int]]:
         return [(first, rows) for _, first, rows in self._filled_groups]
 
+    def bounds(self, columns: Sequence[str]) -> dict[str, Bounds]:
+        indexes = [index for index, _, _ in self._filled_groups]
+        if not indexes or self._names != self._stored_names:
+            return {}
+        return skipping.stated_bounds(self._footer, self._stored_schema, indexes, columns)
+
     def chunk_ranges(self, columns: list[str], codecs: Collection[str]) -> list[tuple[int, int]] | None:
         """Return where some columns are stored. None if in other `codecs`, or if another reader may find other rows."""
         if not self._leaves or self._int96_columns or self._index or self.row_count() != self.metadata.num_rows:
@@ -324,7 +330,8 @@ class ParquetReader(Reader):
         """Yield whether each row group may hold a match: by its statistics, and then by the columns that are tested."""
         if where is None or self._names != self._stored_names:
             return (True for _ in indexes)
-        possible = skipping.possible_groups(self._footer, self._stored_schema, indexes, where)
+        bounds = skipping.stated_bounds(self._footer, self._stored_schema, indexes, where.columns)
+        possible = list(compress(indexes, where.may_match_within(bounds, len(indexes))))
         threads = _REMOTE_TRIALS if self.file.store.remote else cores()
         verdicts = skipping.tried(possible, partial(self._may_match, where, columns), threads)
         left = set(possible)

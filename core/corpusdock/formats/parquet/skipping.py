@@ -7,7 +7,7 @@ from itertools import islice
 import pyarrow as pa
 
 from corpusdock.base.threads import ordered_map
-from corpusdock.formats.conditions import Condition
+from corpusdock.formats.conditions import Bounds
 from corpusdock.formats.parquet.footer import Footer
 from corpusdock.formats.parquet.statistics import bounds_of
 from corpusdock.formats.schema.labels import class_names
@@ -16,17 +16,17 @@ _FIRST_TRIALS = 2
 _MOST_TRIALS = 16
 
 
-def possible_groups(footer: Footer, schema: pa.Schema, groups: Sequence[int], where: Condition) -> list[int]:
-    """Return the groups that their statistics do not rule out."""
+def stated_bounds(footer: Footer, schema: pa.Schema, groups: Sequence[int], names: Sequence[str]) -> dict[str, Bounds]:
+    """Return the bounds of those of some columns that have any to go by."""
     # Class numbers are changed to those of the split as they are read.
     labelled = {path[0] for path in class_names(schema.metadata)}
     bounds = {}
     for field in schema:
-        if field.name in where.columns and field.name not in labelled:
+        if field.name in names and field.name not in labelled:
             with suppress(pa.ArrowException, OSError, ValueError, OverflowError):
                 if found := bounds_of(footer, groups, field):
                     bounds[field.name] = found
-    return [group for group, may in zip(groups, where.may_match_within(bounds, len(groups)), strict=True) if may]
+    return bounds
 
 
 def tried(groups: Sequence[int], may_match: Callable[[int], bool], threads: int) -> Iterator[bool]:

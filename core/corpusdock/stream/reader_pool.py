@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from itertools import islice
 from logging import getLogger
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 from corpusdock.base.control import Control
+from corpusdock.base.threads import spawn
 from corpusdock.jobs.tasks import PATIENCE_S, STALL_S
 
 T = TypeVar("T")
@@ -25,6 +27,7 @@ class RetryingControl(Control):
     def __init__(self) -> None:
         super().__init__(patience_s=PATIENCE_S, stall_s=STALL_S)
         _controls.add(self)
+        _cancel_at_exit(os.getpid())
 
     def wait(self, reason: str, seconds: float) -> None:
         if seconds >= _WORTH_TELLING_S:
@@ -71,9 +74,22 @@ class ReaderPool:
                 thread.shutdown(wait=False, cancel_futures=True)
 
 
-def _cancel_all() -> None:
-    for control in list(_controls):
-        control.cancel()
+@cache
+def _cancel_at_exit(pid: int) -> None:
+    """Python joins every pool's threads before `atexit` runs, and one that waits out a fault would hold it for hours.
+
+    It dismisses all idle threads first, so the end of one is the sign.
+    """
+
+    def watch() -> None:
+        idle = ThreadPoolExecutor(1, "corpusdock-exit")
+        try:
+            idle.submit(threading.current_thread).result().join()
+        finally:
+            for control in list(_controls):
+                control.cancel()
+
+    spawn(watch)
 
 
 def _forget_parent() -> None:
@@ -81,8 +97,6 @@ def _forget_parent() -> None:
     _under_way.clear()
 
 
-# Python joins a pool's threads before `atexit` runs, and one that is waiting out a fault would hold it for hours.
-threading._register_atexit(_cancel_all)  # type: ignore[attr-defined]
 if hasattr(os, "register_at_fork"):
     # A lock that a reading thread holds at a fork stays locked in the child.
     os.register_at_fork(before=lambda: wait(_under_way.copy(), _WAIT_BEFORE_FORK_S), after_in_child=_forget_parent)

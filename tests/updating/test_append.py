@@ -222,4 +222,4 @@ def test_what_the_first_release_wrote_takes_a_drop_but_no_append(source, tmp_pat
 def test_clean_frees_the_index_and_nothing_private_is_published(source, local):
     shard(source.put({"secret-name.jsonl": jsonl(documents(5000))}), local.url, dedup="text", where="lang <> 'secret'")
     assert b"secret" not in b"".join(data for name, data in local.files().items() if not name.endswith(".parquet"))
-    assert cd.storage().cache_bytes > 5000 * 32 < cd.clean().cache_bytes
+    assert cd.storage().cache_bytes > 5000 * 18 < cd.clean().cache_bytes

@@ -9,6 +9,7 @@ import pytest
 
 import corpusdock as cd
 from corpusdock.corpus.rows import seek_index
+from corpusdock.corpus.sampling import random_rows
 from corpusdock.formats.bytes import seeking
 
 ROWS = 24_000
@@ -68,6 +69,31 @@ def test_damage_is_reported_as_without_an_index(tmp_path, lines, name, cut):
     cd.open(path).index()
     assert read() == plain
     assert len(plain[1]) == 1 + cut
+
+
+@pytest.mark.parametrize("name", PACKERS)
+def test_a_sample_comes_from_all_over_an_indexed_file(tmp_path, lines, name, monkeypatch):
+    monkeypatch.setattr(random_rows, "_DRAWN_WHOLE_BYTES", 0)
+    monkeypatch.setattr(seeking, "SPACING_BYTES", 2**21)
+    (path := tmp_path / name).write_bytes(PACKERS[name](b"".join(lines)))
+    assert max(cd.open(path).sample(200).table["id"].to_pylist()) < ROWS / 8
+    cd.open(path).index()
+    for count in (200, 20_000):
+        drawn = cd.open(path).sample(count, seed=1).table.to_pylist()
+        ids = [row["id"] for row in drawn]
+        assert drawn == [json.loads(lines[number]) for number in sorted(set(ids))]
+        assert {4 * number // ROWS for number in ids} == {0, 1, 2, 3}
+        assert len(ids) == count
+
+
+def test_a_sample_says_so_when_an_index_reaches_only_the_start(tmp_path, lines, monkeypatch):
+    monkeypatch.setattr(random_rows, "_DRAWN_WHOLE_BYTES", 0)
+    (tmp_path / "a.jsonl.zst").write_bytes(pa.Codec("zstd", 1).compress(b"".join(lines), asbytes=True))
+    (tmp_path / "b.jsonl.gz").write_bytes(gzip.compress(b"".join([*lines[:15_000], b"{broken\n", *lines[15_000:]]), 1))
+    for path in tmp_path.glob("?.jsonl.*"):
+        cd.open(path).index()
+        page = cd.open(path).sample(100)
+        assert page.from_start and max(page.table["id"].to_pylist()) < ROWS / 8
 
 
 def test_a_changed_file_or_index_is_not_trusted(tmp_path, lines):

@@ -17,7 +17,7 @@ from corpusdock.corpus.notes import retyped_notes
 from corpusdock.corpus.open_options import OpenOptions
 from corpusdock.corpus.rows import access, schemas
 from corpusdock.corpus.rows.access import Page, Position
-from corpusdock.corpus.sampling.sampler import random_rows
+from corpusdock.corpus.sampling.random_rows import random_rows
 from corpusdock.formats.conditions import Condition
 from corpusdock.formats.registry import ARCHIVES
 from corpusdock.formats.slices import Slice

@@ -4,7 +4,9 @@ Each index is a file in the cache. It can be made again, so no fault in keeping 
 """
 
 import os
-from bisect import bisect_right
+import random
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -109,12 +111,35 @@ def nearest(store: Store, file: DataFile, row: int) -> tuple[int, Midway | None]
     saved = _load(store, file) if row and exists(store, file) else None
     if saved is None or not (after := bisect_right(saved.marks, row, key=lambda mark: mark.row)):
         return 0, None
-    mark, stored = saved.marks[after - 1], File(store, file.entry)
+    mark = saved.marks[after - 1]
+    return mark.row, _way_in(File(store, file.entry), saved, mark)
+
+
+def scattered(store: Store, file: DataFile, positions: Sequence[int], chance: random.Random) -> list[Midway]:
+    """Return a way in near each of some bytes of a file, in order and without repeats.
+
+    Each is soon after a place where the stream can be entered, however far apart those are. There are none if much of
+    the file is out of reach, in one long frame or beyond damage.
+    """
+    if not exists(store, file) or (saved := _load(store, file)) is None or not saved.marks:
+        return []
+    stored, offsets, chosen = File(store, file.entry), [mark.offset for mark in saved.marks], set()
+    entries = seeking.gzip_entries(stored, saved.gzip_states) if saved.gzip_states else saved.zstd_frames
+    if entries[-1][1] < stored.size_bytes / 2 or offsets[-1] + seeking.SPACING_BYTES < entries[-1][0]:
+        return []
+    for position in positions:
+        start = entries[max(bisect_right(entries, position, key=lambda entry: entry[1]) - 1, 0)][0]
+        if near := range(bisect_left(offsets, start), bisect_left(offsets, start + seeking.SPACING_BYTES)):
+            chosen.add(chance.choice(near))
+    return [_way_in(stored, saved, saved.marks[place]) for place in sorted(chosen)]
+
+
+def _way_in(stored: File, saved: _Saved, mark: _Mark) -> Midway:
     if saved.gzip_states:
         parts = partial(seeking.gzip_from, stored, saved.gzip_states, mark.offset)
     else:
         parts = partial(seeking.zstd_from, stored, saved.zstd_frames, mark.offset)
-    return mark.row, Midway(mark.offset, mark.line, parts)
+    return Midway(mark.offset, mark.line, parts)
 
 
 def _load(store: Store, file: DataFile) -> _Saved | None:

@@ -1,30 +1,25 @@
 """Samples of a split, spread over its files and over places within them. The same files give the same samples."""
 
 import math
-import random
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
-import pyarrow as pa
 from msgspec import structs
 
 from corpusdock.base.errors import Damaged
 from corpusdock.base.threads import ordered_map
 from corpusdock.base.units import KIB, MIB
-from corpusdock.corpus.rows.access import Page, Widening
 from corpusdock.corpus.rows.index import count_rows
 from corpusdock.corpus.sampling.probing import ParquetRun, StretchReader
 from corpusdock.corpus.sampling.sample import Probe, Sample
 from corpusdock.corpus.sampling.stated_sizes import size_boosts
 from corpusdock.corpus.sampling.strata import stratify, visiting_order
-from corpusdock.formats.base import Block, Damage, Reader, Reading, damaged_block
+from corpusdock.formats.base import Block, Damage, Reader, damaged_block
 from corpusdock.formats.bytes.suffixes import split_codec
-from corpusdock.formats.schema.shapes import empty_table, take_rows
-from corpusdock.formats.slices import DataFile, Slice, blocks_of, open_reader
+from corpusdock.formats.slices import DataFile, open_reader
 from corpusdock.stores import Store
 
 PROBES = 12
@@ -36,8 +31,6 @@ _THREADS = 32
 _FEWEST_ROWS = 6
 _UNWEIGHED_ROW_BYTES = {"text": -4, "mds": 4}
 _SLOW_CODECS = {"bz2": 4, "xz": 2}
-_RUNS = 32
-_DRAWN_WHOLE_BYTES = 8 * MIB
 
 
 class Sampler:
@@ -271,66 +264,3 @@ def can_enter(store: Store, file: DataFile) -> bool:
         return file.entry.size_bytes > 2 * PROBE_BYTES and open_reader(store, file).enterable
     except Damaged:
         return False
-
-
-def random_rows(store: Store, files: Sequence[DataFile], count: int, seed: int, columns: Sequence[str] | None) -> Page:
-    """Draw rows from all of a small split, or from short runs at random places in a large one."""
-    chance = random.Random(seed)
-    ends = list(accumulate(file.entry.size_bytes for file in files))
-    if all(file.rows == 1 for file in files):
-        slices = [Slice(files[index]) for index in sorted(chance.sample(range(len(files)), min(count, len(files))))]
-    elif ends[-1] <= _DRAWN_WHOLE_BYTES and len(files) <= 4 * _RUNS:
-        slices = list(map(Slice, files))
-    else:
-        slices = _random_slices(store, files, ends, chance)
-    whole = ends[-1] <= _DRAWN_WHOLE_BYTES if files else True
-
-    cut_short: list[Slice] = []
-
-    def run(part: Slice) -> list[Block]:
-        reader = open_reader(store, part.file, fetch_small=True)
-        blocks, rows, weight = [], 0, 0
-        for block in blocks_of(reader, Reading(part.start, part.stop, columns, 0, PROBE_BYTES, PROBE_BYTES, look=True)):
-            blocks.append(block)
-            rows, weight = rows + count_rows(block)[0], weight + block.weight_bytes
-            # A reader that can be entered but not split would read on into the next slice.
-            if not reader.splittable and part.stop and weight + 2 * PROBE_BYTES > part.size_bytes:
-                break
-            if rows >= quota and (not whole or weight > 4 * _DRAWN_WHOLE_BYTES / len(slices)):
-                cut_short.append(part)
-                break
-        return blocks
-
-    quota = -(-2 * count // max(len(slices), 1))
-    decoder = Widening(columns)
-    blocks = [block for found in ordered_map(run, slices, _RUNS) for block in found]
-    for block in blocks:
-        decoder.decode(block)
-    decoded = [decoder.decode(block) for block in blocks]
-    table = pa.concat_tables([rows.table for rows in decoded] or [empty_table(decoder.schema)])
-    drawn = sorted(chance.sample(range(table.num_rows), min(count, table.num_rows)))
-    table = take_rows(table, drawn)
-    # Fewer runs than were asked for means that several random places fell in one stream or row group.
-    from_start = bool(cut_short) and (len(slices) < _RUNS // 2 or not all(can_enter(store, p.file) for p in cut_short))
-    return Page(0, table, [damage for rows in decoded for damage in rows.damage], estimated=True, from_start=from_start)
-
-
-def _random_slices(store: Store, files: Sequence[DataFile], ends: list[int], chance: random.Random) -> list[Slice]:
-    """Return slices that do not overlap, one from each equal stretch of the split's bytes."""
-    starts: dict[int, list[int]] = {}
-    for step in range(_RUNS):
-        position = int(ends[-1] * (step + chance.random()) / _RUNS)
-        index = min(bisect_right(ends, position), len(files) - 1)
-        starts.setdefault(index, []).append(position - ends[index] + files[index].entry.size_bytes)
-
-    def cut(index: int) -> list[Slice]:
-        file, inside = files[index], sorted(set(starts[index]))
-        if not can_enter(store, file):
-            return [Slice(file)]
-        if groups := sorted(start for start, _ in open_reader(store, file).row_groups() or []):
-            inside = sorted({groups[max(bisect_right(groups, start) - 1, 0)] for start in inside})
-        elif not open_reader(store, file).splittable:
-            inside = sorted({start - start % (2 * PROBE_BYTES) for start in inside})
-        return [Slice(file, start, stop) for start, stop in zip(inside, [*inside[1:], None], strict=True)]
-
-    return [part for parts in ordered_map(cut, starts, _RUNS) for part in parts]

@@ -20,7 +20,7 @@ _USUAL_EXPANSION = 3
 _LONGEST_FRAME_BYTES = 256 * MIB
 
 Frames = Sequence[tuple[int, int]]
-"""Where some frames start, in the text and in the file."""
+"""Where a stream can be entered, in the text and in the file."""
 
 
 @contextmanager
@@ -46,6 +46,12 @@ def gzip_states(file: File) -> bytes:
         text.build_full_index()
         text.export_index(fileobj=(saved := io.BytesIO()))
     return saved.getvalue()
+
+
+def gzip_entries(file: File, states: bytes) -> Frames:
+    with _gzip(file) as text:
+        text.import_index(fileobj=io.BytesIO(states))
+        return list(text.seek_points())
 
 
 def gzip_from(file: File, states: bytes, offset: int) -> Parts:

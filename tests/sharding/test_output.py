@@ -139,7 +139,8 @@ def test_ten_times_the_scratch_limit_goes_from_s3_to_the_hub(s3, hub, sharded, t
 def test_a_job_that_cannot_fit_says_so_before_it_starts(source, s3):
     url = source.put({"a.jsonl": jsonl(ROWS)})
     for options in ({"shuffle": True, "shard_size": "50kB"}, {}):
-        assert not cd.estimate(url, dest=s3.url, scratch_limit="500kB", **options).fits
+        found = cd.estimate(url, dest=s3.url, scratch_limit="500kB", **options)
+        assert not found.fits and found.ways[-1].verdict == "does not fit"
         with pytest.raises(cd.Refused, match="--scratch-limit"):
             cd.shard(url, s3.url, scratch_limit="500kB", **options)
     assert (s3.files(), cd.list_jobs()) == ({}, [])

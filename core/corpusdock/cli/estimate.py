@@ -39,10 +39,8 @@ def estimate(url: str, json: bool, **options: Any) -> None:
     import humanize
 
     found = cd.estimate(url, **options)
-    # A way knows only the free space, while the job's own verdict also allows for --scratch-limit.
-    judged = [(way, found.verdict if way.name == "shard" else way.verdict) for way in found.ways]
     if json:
-        ways = [{**asdict(way), "size_bytes": way.size_bytes, "verdict": verdict} for way, verdict in judged]
+        ways = [{**asdict(way), "size_bytes": way.size_bytes} for way in found.ways]
         say_json(
             {**asdict(found), "ways": ways, "volumes": found.volumes, "fits": found.fits, "verdict": found.verdict}
         )
@@ -60,7 +58,7 @@ def estimate(url: str, json: bool, **options: Any) -> None:
         ]
     )
     say()
-    ways_table = [(way.title, way.size_bytes.as_size(), verdict, _parts(way)) for way, verdict in judged]
+    ways_table = [(way.title, way.size_bytes.as_size(), way.verdict, _parts(way)) for way in found.ways]
     say_table([("Way", "Disk", "Verdict", "Parts"), *ways_table], right=[1])
     say()
     say(f"The shard job {'is tight' if found.verdict == 'tight' else found.verdict}.")

@@ -77,7 +77,7 @@ class Estimate:
 
     @property
     def _over_limit(self) -> bool:
-        return self.scratch_limit_bytes is not None and self.scratch_bytes.value > self.scratch_limit_bytes
+        return _exceeds(self.scratch_bytes, self.scratch_limit_bytes)
 
     @property
     def fits(self) -> bool:
@@ -86,7 +86,7 @@ class Estimate:
 
     @property
     def verdict(self) -> Verdict:
-        return "does not fit" if self._over_limit else self.ways[-1].verdict
+        return self.ways[-1].verdict
 
     @property
     def summary(self) -> str:
@@ -94,6 +94,10 @@ class Estimate:
             limit = format_size(self.scratch_limit_bytes or 0)
             return f"It needs {self.scratch_bytes.as_size()} of scratch space, and the limit is {limit}."
         return tightest.summary if (tightest := self.ways[-1].tightest) else ""
+
+
+def _exceeds(need: Figure, limit_bytes: int | None) -> bool:
+    return limit_bytes is not None and need.value > limit_bytes
 
 
 def estimate_request(
@@ -213,7 +217,8 @@ def _estimate(growing: GrowingSamples, request: Request, settings: Settings, fin
         ways, notes = _other_ways(growing.each[0], trial, target, tokens)
         expanded = _recorded(growing.each[0], trial) or expanded
     job = footprint(trial, target, settings, request.rejects)
-    ways.append(Way.of("shard", f"Shard to {options.to}", job.parts))
+    over_limit = _exceeds(job.scratch_bytes, settings.scratch_limit_bytes)
+    ways.append(Way.of("shard", f"Shard to {options.to}", job.parts, over_limit=over_limit))
     fetched = [one.download_bytes(own.columns) for one, own in zip(growing.each, trial.pipelines, strict=True)]
     blocks = [(block, probe) for sample in samples.values() for probe in sample.probes for block in probe.blocks]
     scale = sum(block.weight_bytes * probe.scale for block, probe in blocks)

@@ -43,10 +43,14 @@ class Way:
     title: str
     parts: list[Part]
     volumes: list[Volume]
+    verdict: Verdict
 
     @classmethod
-    def of(cls, name: str, title: str, parts: Sequence[Part]) -> "Way":
-        return cls(name, title, list(parts), volumes([(part.folder, part.size_bytes) for part in parts]))
+    def of(cls, name: str, title: str, parts: Sequence[Part], *, over_limit: bool = False) -> "Way":
+        """`over_limit` says that it needs more scratch space than it is allowed."""
+        used = volumes([(part.folder, part.size_bytes) for part in parts])
+        by_room: Verdict = tightest.verdict if (tightest := worst(used)) else "fits"
+        return cls(name, title, list(parts), used, "does not fit" if over_limit else by_room)
 
     @property
     def size_bytes(self) -> Figure:
@@ -55,10 +59,6 @@ class Way:
     @property
     def tightest(self) -> Volume | None:
         return worst(self.volumes)
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.tightest.verdict if self.tightest else "fits"
 
 
 @dataclass(frozen=True)

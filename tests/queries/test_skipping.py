@@ -130,6 +130,15 @@ def test_a_file_that_is_known_to_hold_no_match_is_not_opened_until_it_changes(s3
     assert found(cd.open(s3.put({"3.parquet": file_from(90)})), 99) == (1, 1)
 
 
+@pytest.mark.parametrize("etags", [True, False])
+def test_a_web_file_that_changes_but_keeps_its_size_is_read_again(web, etags):
+    web.etags, files = etags, {first: parquet_of(pa.table({"id": range(first, first + 10)})) for first in (10, 20)}
+    assert len(files[10]) == len(files[20])
+    for first, content in files.items():
+        url = web.put({"a.parquet": content}) + "/a.parquet"
+        assert cd.query(url, f"FROM data WHERE id = {first}").read_all().num_rows == 1
+
+
 @pytest.fixture(scope="module")
 def ordered(tmp_path_factory):
     """Ids in order, and a `tag` whose statistics say nothing."""

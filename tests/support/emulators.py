@@ -156,9 +156,9 @@ class SftpSite(LocalSite):
 
 
 class WebSite(http.server.ThreadingHTTPServer):
-    """`ranges` and `lengths` say what it supports. `cut_after` ends one answer early, and `sent` counts bytes."""
+    """`ranges`, `lengths` and `etags` say what it has. `cut_after` ends one answer early, and `sent` counts bytes."""
 
-    ranges = lengths = True
+    ranges = lengths = etags = True
     cut_after = None
     request_queue_size = 128
 
@@ -196,7 +196,8 @@ class _WebHandler(http.server.BaseHTTPRequestHandler):
         if site.lengths:
             self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Type", "text/html" if whole.startswith(b"<") else "application/octet-stream")
-        self.send_header("ETag", f'"{hash(whole)}"')
+        if site.etags:
+            self.send_header("ETag", f'"{hash(whole)}"')
         self.end_headers()
         if site.cut_after and len(body) > site.cut_after:
             body, site.cut_after = body[: site.cut_after], None

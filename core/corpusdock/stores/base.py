@@ -94,6 +94,10 @@ class Store(ABC):
         """Return a key for what is learnt of a file. Unlike its version, it may differ while the content does not."""
         return entry.version
 
+    def shows_changes(self, entry: Entry) -> bool:
+        """Return whether new content of the same size would have another version."""
+        return True
+
     def canonical_root(self) -> str:
         """Return the one spelling of `spec.root`, where the service answers to several. This may ask the service."""
         return self.spec.root

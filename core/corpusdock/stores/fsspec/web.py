@@ -104,6 +104,9 @@ class WebStore(Store):
         entry = Entry(path, version=_UNSIZED + stamp)
         return Entry(path, self._download(entry, afresh=not stamp).size_bytes(), entry.version)
 
+    def shows_changes(self, entry: Entry) -> bool:
+        return bool(entry.version.partition(" ")[2])
+
     def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
         with suppress(Denied):
             self.stat(folder)

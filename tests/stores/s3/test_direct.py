@@ -115,6 +115,22 @@ def test_a_redirect_is_followed_and_remembered(store, gateway):
     assert seen == [(False, False), (True, True), (True, False)]
 
 
+@pytest.mark.parametrize("status", [301, 307])
+def test_a_route_that_was_redirected_is_not_taken_again(store, gateway, status):
+    gateway.signs, seen = True, []
+
+    def redirect(request):
+        seen.append(_OF_BOTOCORE in request.headers)
+        return error(status, "Redirect") if request.command == "GET" else Answer(200)
+
+    gateway.before = redirect
+    assert issubclass(outcome(store, "get_object", "corpus/a", None, small=True)[0], cd.CorpusdockError)
+    assert not seen[0]
+    seen.clear()
+    outcome(store, "get_object", "corpus/a", None, small=True)
+    assert all(seen)
+
+
 def test_a_proxy_is_never_gone_around(s3, gateway, s3_server, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
     for name in ("no_proxy", "NO_PROXY"):

@@ -23,7 +23,7 @@ from corpusdock.stores.s3.hooks import register_hooks
 _MOST_CLIENTS = 16
 _FRESH_S = 1
 """Credentials that were looked up this recently are not looked up again by each of the threads that they fail."""
-_KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CA_BUNDLE")
 _CREATING = threading.Lock()
 
 
@@ -95,9 +95,9 @@ _clients: dict[object, _Client] = {}
 
 
 def _client(connection: Connection, url: str, outdated: _Client | None = None) -> _Client:
-    """A forked child, or new keys, get a new client."""
+    """A forked child, new keys or another CA bundle get a new client."""
     stall_s = current().stall_s
-    key = connection, stall_s, os.getpid(), secret_of(connection), *map(os.environ.get, _KEY_VARIABLES)
+    key = connection, stall_s, os.getpid(), secret_of(connection), *map(os.environ.get, _VARIABLES)
     if (found := _clients.get(key)) and found is not outdated:
         return found
     with _CREATING:

@@ -44,6 +44,7 @@ _ANSWERED = {
 }
 """All that an answer holds, apart from `Body`."""
 _PLAINLY_SIGNED = re.compile(r"AWS4-HMAC-SHA256 Credential=.*/\d{8}/([^/]*)/s3/aws4_request,")
+_REDIRECTS = (301, 302, 307)
 _SCOUTS = 8
 _WAIT_FOR_SCOUTS_S = 1
 
@@ -106,8 +107,8 @@ class Direct:
             return self._through_botocore(operation, arguments)
         try:
             reply = self._send(route, _METHODS[operation], arguments, headers, keys)
-        except ssl.SSLCertVerificationError:
-            # Nothing was sent. botocore may judge the certificate differently, and if not it says why.
+        except (ssl.SSLCertVerificationError, FileNotFoundError):
+            # Nothing was sent: the certificate is in doubt, or the CA bundle is gone. botocore has the last word.
             self._usable = False
             return self._through_botocore(operation, arguments)
         except (OSError, HTTPException):
@@ -121,6 +122,8 @@ class Direct:
             content = reply.read()
         if reply.status == 200 and not content:
             return answer
+        if reply.status in _REDIRECTS:
+            self._routes.pop(bucket, None)
         raw = HTTPResponse(io.BytesIO(content), preload_content=False)
         return self._through_botocore(operation, arguments, AWSResponse(route.origin, reply.status, reply.headers, raw))
 

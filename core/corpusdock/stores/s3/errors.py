@@ -1,5 +1,6 @@
 """The translation of S3's errors. Each quotes the service's code and message, and then says what to do."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
@@ -29,6 +30,7 @@ _GARBLED = ("BadDigest", "XAmzContentChecksumMismatch", "XAmzContentSHA256Mismat
 # S3 may fail a copy or a completion inside a 200, which botocore reports as a 500 whatever the cause.
 _LASTING = (*UPLOAD_LOST, "AccessDenied", "EntityTooSmall", "InvalidPartOrder", "PreconditionFailed")
 _CUT_OFF = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, HTTPError, HTTPException, OSError)
+_BAD_BUNDLE = ("[X509", *(f"[Errno {number}]" for number in (errno.ENOENT, errno.EISDIR, errno.EACCES)))
 _LONGEST_QUOTE = 600
 
 _RIGHTS = {
@@ -114,6 +116,10 @@ def s3_errors(url: str) -> Iterator[None]:
     except boto.SSLError as error:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             raise Denied(f"The certificate of the server for {url} is not trusted. Set AWS_CA_BUNDLE.") from error
+        if "doesn't match" in str(error):
+            raise Denied(f"The certificate of the server for {url} names another host. Check the endpoint.") from error
+        if any(sign in str(error) for sign in _BAD_BUNDLE):
+            raise Denied(f"The certificates to trust for {url} cannot be read. Check AWS_CA_BUNDLE.") from error
         if "WRONG_VERSION_NUMBER" in str(error) or "RECORD_LAYER_FAILURE" in str(error):
             raise WrongAnswer(f"The server for {url} does not answer in HTTPS. Check the endpoint.") from error
         raise Transient(f"The connection to the S3 server for {url} was cut.") from error

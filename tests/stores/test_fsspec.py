@@ -136,6 +136,14 @@ def test_a_preview_fetches_little(web):
     assert web.sent < 2_000_000
 
 
+@pytest.mark.parametrize("etags", [True, False])
+def test_rows_and_columns_of_a_web_file_follow_a_change_that_keeps_its_size(web, etags):
+    web.etags = etags
+    for content, rows, name in ((b'{"a":1}\n{"a":2}\n', 2, "a"), (b'{"b":123456789}\n', 1, "b")):
+        corpus = cd.open(web.put({"a.jsonl": content}) + "/a.jsonl")
+        assert (corpus.index(), corpus.scan_schema().names) == (rows, [name])
+
+
 def test_a_killed_download_resumes(web, local):
     url = f"{web.put({'big': BIG * 2})}/big"
     kill_when(past(0.6), "copy", url, local.url, "--limit-rate", "15MB")

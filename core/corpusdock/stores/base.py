@@ -91,12 +91,12 @@ class Store(ABC):
         return self.dates.get(entry.path)
 
     def change_key(self, entry: Entry) -> str:
-        """Return a key for what is learnt of a file. Unlike its version, it may differ while the content does not."""
+        """Return a mark of a file's state. Unlike its version, it may differ while the content does not."""
         return entry.version
 
-    def shows_changes(self, entry: Entry) -> bool:
-        """Return whether new content of the same size would have another version."""
-        return True
+    def cache_key(self, entry: Entry) -> str:
+        """Return a key for what is learnt of a file, which no other content of that file can have."""
+        return self.change_key(entry)
 
     def canonical_root(self) -> str:
         """Return the one spelling of `spec.root`, where the service answers to several. This may ask the service."""

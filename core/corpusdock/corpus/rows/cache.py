@@ -31,7 +31,7 @@ def file_key(store: Store, file: DataFile) -> bytes:
     spec, entry = store.spec, file.entry
     # A name that is not UTF-8 holds surrogates.
     place = ascii((spec.scheme, spec.connection.endpoint, spec.root, entry.path, file.options))
-    return digest(__version__, place, store.change_key(entry), entry.size_bytes, file.format)
+    return digest(__version__, place, store.cache_key(entry), entry.size_bytes, file.format)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def read_possible_blocks(store: Store, files: Sequence[DataFile], reading: Readi
     known: dict[bytes, bytes] = {}
     where = reading.where
     if where and store.remote:
-        parquet = (file for file in files if file.format == "parquet" and store.shows_changes(file.entry))
+        parquet = (file for file in files if file.format == "parquet")
         keys = {file.entry.path: cache.digest("bounds", cache.file_key(store, file), where.columns) for file in parquet}
         known = cache.recall(list(keys.values()), bytes)
         ruled_out = _ruled_out(known, where)
@@ -34,8 +34,7 @@ def read_possible_blocks(store: Store, files: Sequence[DataFile], reading: Readi
         files = [file for file in files if keys.get(file.entry.path) not in ruled_out]
 
     def learn(file: DataFile, reader: Reader) -> None:
-        key = keys.get(file.entry.path)
-        if where and key and key not in known and (bounds := reader.bounds(where.columns)):
+        if where and (key := keys[file.entry.path]) not in known and (bounds := reader.bounds(where.columns)):
             packed = _pack(bounds)
             cache.remember({key: packed} if len(packed) <= _MOST_KEPT_BYTES else {})
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
+from functools import cache, cached_property
 from netrc import NetrcParseError, netrc
 from typing import NoReturn
 from urllib.parse import urlsplit
@@ -104,8 +104,13 @@ class WebStore(Store):
         entry = Entry(path, version=_UNSIZED + stamp)
         return Entry(path, self._download(entry, afresh=not stamp).size_bytes(), entry.version)
 
-    def shows_changes(self, entry: Entry) -> bool:
-        return bool(entry.version.partition(" ")[2])
+    def cache_key(self, entry: Entry) -> str:
+        """A file with no ETag or date can change unseen, so what is learnt of it serves this visit alone."""
+        return entry.version if entry.version.partition(" ")[2] else self._visit
+
+    @cached_property
+    def _visit(self) -> str:
+        return os.urandom(16).hex()
 
     def pages(self, folder: str, *, recursive: bool = False) -> Iterator[list[Entry]]:
         with suppress(Denied):

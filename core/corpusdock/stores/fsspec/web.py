@@ -8,13 +8,14 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import cache
 from netrc import NetrcParseError, netrc
 from typing import NoReturn
 from urllib.parse import urlsplit
 
 import httpx2
 
+from corpusdock.base.cached import cached_property
 from corpusdock.base.control import current
 from corpusdock.base.errors import CorpusdockError, Denied, Unsupported, UsageError
 from corpusdock.stores.base import Entry, Store

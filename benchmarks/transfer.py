@@ -69,7 +69,7 @@ def race(folder, label, count, size_bytes):
 
 
 def large(folder):
-    return race(folder, "One 1 GB file", 1, 1000 * MB)
+    return race(folder, "One 500 MB file", 1, 500 * MB)
 
 
 def small(folder):
